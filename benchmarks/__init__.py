@@ -1,0 +1,1 @@
+"""Timings of mmlt beside its baselines: ``python -m benchmarks``."""

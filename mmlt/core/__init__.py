@@ -1,0 +1,1 @@
+"""Tracking logic on arrays. Nothing here imports torch."""

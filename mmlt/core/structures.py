@@ -1,0 +1,101 @@
+"""Boxes as columns of arrays. Boxes are float xyxy pixels, and frames count from 0."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+
+class Columns:
+    """A dataclass of equally long arrays, some optional, that are selected and joined together."""
+
+    boxes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The rows picked by a slice, a mask or an array of indices."""
+        return type(self)(**{k: None if v is None else v[rows] for k, v in vars(self).items()})
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join one or more parts that have the same columns."""
+        present = [name for name, column in vars(parts[0]).items() if column is not None]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Columns):
+    """What a network finds in one frame.
+
+    Attributes:
+        boxes: (N, 4).
+        scores: (N,).
+        labels: (N,) class indices.
+        embeddings: (N, D) unit vectors, if the network makes them.
+        next_boxes: (N, 4), the same objects one frame later, if the network sees pairs.
+    """
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    embeddings: np.ndarray | None = None
+    next_boxes: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks(Columns):
+    """The objects reported in one frame.
+
+    Attributes:
+        boxes: (N, 4).
+        ids: (N,), from 1 in each video and unique across classes.
+        scores: (N,).
+        labels: (N,) class indices.
+    """
+
+    boxes: np.ndarray
+    ids: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class BoxTable(Columns):
+    """The rows of an annotation, detection or result file, sorted by frame.
+
+    Attributes:
+        frames: (N,) int64, numbered as in the full sequence.
+        ids: (N,) int64 track ids as in the file; -1 means none.
+        boxes: (N, 4) float64.
+        scores: (N,) float64; 1 in ground truth.
+        labels: (N,) int64 class indices. -1 marks a row that is neither trained on nor scored.
+        categories: (N,) int64, the file's own class numbers. Ground truth only.
+        visibility: (N,) float64 in [0, 1], NaN where unknown. Ground truth only.
+    """
+
+    frames: np.ndarray
+    ids: np.ndarray
+    boxes: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    categories: np.ndarray | None = None
+    visibility: np.ndarray | None = None
+
+    @classmethod
+    def from_tracks(cls, frames: Sequence[int], tracks: Sequence[Tracks]) -> 'BoxTable':
+        """Stack the tracks of ascending frames."""
+        none = Tracks(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+        rows = Tracks.concatenate([none, *tracks])
+        return cls(np.repeat(np.asarray(frames, np.int64), [len(t) for t in tracks]), **vars(rows))
+
+    def between(self, start: int, stop: int) -> Self:
+        """The rows of frames ``start <= frame < stop``, as views."""
+        first, last = np.searchsorted(self.frames, (start, stop))
+        return self[first:last]
+
+    def at(self, frame: int) -> Self:
+        """The rows of one frame, as views."""
+        return self.between(frame, frame + 1)

@@ -1,0 +1,1 @@
+"""Operators with a fast form for each device."""
