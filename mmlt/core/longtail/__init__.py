@@ -1,0 +1,1 @@
+"""The long-tail method's arithmetic: tails, groups, continuation plans and compositing."""
