@@ -1,0 +1,3 @@
+"""Necks, which merge the stages of a backbone."""
+
+from mmlt.models.necks.dla_up import DLAUp as DLAUp

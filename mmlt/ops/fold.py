@@ -1,0 +1,73 @@
+"""Folding BatchNorm into the convolution before it, for inference."""
+
+import copy
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from mmlt.ops.deform_conv import DeformConv
+
+Model = TypeVar('Model', bound=nn.Module)
+
+
+class _Slot(NamedTuple):
+    owner: nn.Module
+    name: str
+
+
+def fold_batch_norm(model: Model) -> Model:
+    """A copy of ``model`` in eval mode that gives the same outputs with fewer layers.
+
+    A BatchNorm is folded when it directly follows a convolution in an ``nn.Sequential``, or when ``bn<n>`` is
+    declared directly after ``conv<n>``, as in timm's networks and mmcv's ``ConvModule``. The others stay.
+    """
+    model = copy.deepcopy(model).eval()
+    for module in list(model.modules()):
+        for first, second in _consecutive(module):
+            conv, norm = getattr(*first), getattr(*second)
+            # Exact types: subclasses may add an activation or standardise their weights.
+            if (
+                type(conv) in (nn.Conv2d, DeformConv)
+                and type(norm) in (nn.BatchNorm2d, nn.SyncBatchNorm)
+                and norm.track_running_stats
+                and norm.num_features == len(conv.weight)
+            ):
+                conv.weight, conv.bias = fuse_conv_bn_weights(
+                    conv.weight,
+                    conv.bias,
+                    norm.running_mean,
+                    norm.running_var,
+                    norm.eps,
+                    norm.weight,
+                    norm.bias,
+                )
+                setattr(second.owner, second.name, nn.Identity().eval())
+    return model
+
+
+def _consecutive(module: nn.Module) -> list[tuple[_Slot, _Slot]]:
+    """The pairs of layers in ``module`` of which the first feeds only the second."""
+    if _is_chain(module):
+        return list(pairwise(_steps(module)))
+    if getattr(module, 'order', ('conv', 'norm'))[:2] != ('conv', 'norm'):  # a reordered ConvModule
+        return []
+    return [
+        (_Slot(module, first), _Slot(module, second))
+        for first, second in pairwise(module._modules)
+        if first.startswith('conv') and second == first.replace('conv', 'bn', 1)
+    ]
+
+
+def _is_chain(module: nn.Module) -> bool:
+    return type(module).forward is nn.Sequential.forward
+
+
+def _steps(chain: nn.Module) -> Iterator[_Slot]:
+    for name in chain._modules:
+        if _is_chain(step := getattr(chain, name)):
+            yield from _steps(step)
+        else:
+            yield _Slot(chain, name)
