@@ -1,0 +1,28 @@
+"""Reading frames ahead of the network."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar('Item')
+Result = TypeVar('Result')
+
+_READERS = 4
+
+
+def batches(items: Iterable[Item], read: Callable[[Item], Result], size: int) -> Iterator[list[Result]]:
+    """``read(item)`` for each item, in order, in lists of ``size`` (the last may be shorter).
+
+    One thread advances ``items`` and others call ``read``, at most two lists ahead of the caller.
+    """
+    iterator = iter(items)
+    with ThreadPoolExecutor(min(size, _READERS)) as readers, ThreadPoolExecutor(1) as feeder:
+
+        def feed() -> list[Future[Result]]:
+            return [readers.submit(read, item) for _, item in zip(range(size), iterator, strict=False)]
+
+        ahead = deque(feeder.submit(feed) for _ in range(2))
+        while batch := ahead.popleft().result():
+            ahead.append(feeder.submit(feed))
+            yield [future.result() for future in batch]

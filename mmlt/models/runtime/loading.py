@@ -1,0 +1,105 @@
+"""From frames as filmed to a letterboxed batch, on the host or on a GPU."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision import io
+
+from mmlt.core.letterbox import Letterbox
+from mmlt.core.video.images import Frame, decoded, is_plain_jpeg
+
+logger = logging.getLogger(__name__)
+
+_GROUP_PIXELS = 1 << 25  # scaled at once, which bounds the memory: sixteen 1080p frames
+
+
+class Jpeg(NamedTuple):
+    """A JPEG file and its bytes."""
+
+    path: Path
+    data: Tensor
+
+
+class HostLoader:
+    """Decodes and letterboxes with OpenCV."""
+
+    def read(self, frame: Frame, letterbox: Letterbox) -> np.ndarray:
+        """The letterboxed frame (H, W, 3)."""
+        return letterbox.apply(decoded(frame, letterbox.source_size))
+
+    def load(self, frames: Sequence[np.ndarray], letterbox: Letterbox) -> Tensor:
+        """The batch (B, 3, H, W), channels last."""
+        return torch.from_numpy(np.stack(frames)).permute(0, 3, 1, 2)
+
+
+class DeviceLoader:
+    """Decodes JPEG files and letterboxes on ``device``. Other frames are decoded on the host."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._decodes_jpeg = hasattr(io, 'decode_jpeg')  # torchvision plans to remove it
+        self._stream = torch.cuda.Stream(device) if device.type == 'cuda' else None
+
+    def read(self, frame: Frame, letterbox: Letterbox) -> Jpeg | Tensor:
+        """The frame's file if the device can decode it, else its pixels (3, H, W) ready to upload."""
+        if self._decodes_jpeg and isinstance(frame, Path) and is_plain_jpeg(frame, letterbox.source_size):
+            return Jpeg(frame, torch.from_numpy(np.fromfile(frame, np.uint8)))
+        return self._stage(decoded(frame, letterbox.source_size))
+
+    def load(self, frames: Sequence[Jpeg | Tensor], letterbox: Letterbox) -> Tensor:
+        """The batch (B, 3, H, W), channels last."""
+        if self._stream is None or not any(isinstance(frame, Jpeg) for frame in frames):
+            return self._load(frames, letterbox)
+        # nvJPEG writes outside the order of torch's streams, so it must not be handed memory that queued
+        # kernels still use. The allocator keeps each stream's memory apart, and this stream is idle.
+        self._stream.synchronize()
+        with torch.cuda.stream(self._stream):
+            batch = self._load(frames, letterbox)
+        consumer = torch.cuda.current_stream(self._device)
+        consumer.wait_stream(self._stream)
+        batch.record_stream(consumer)
+        return batch
+
+    def _load(self, frames: Sequence[Jpeg | Tensor], letterbox: Letterbox) -> Tensor:
+        from_files = iter(self._decode([frame for frame in frames if isinstance(frame, Jpeg)], letterbox))
+        images = [next(from_files) if isinstance(frame, Jpeg) else frame for frame in frames]
+        return letterbox_batch([image.to(self._device, non_blocking=True) for image in images], letterbox)
+
+    def _decode(self, files: list[Jpeg], letterbox: Letterbox) -> list[Tensor]:
+        if files and self._decodes_jpeg:
+            try:
+                with warnings.catch_warnings(action='ignore'):  # of its removal
+                    images = io.decode_jpeg([file.data for file in files], io.ImageReadMode.RGB, self._device)
+                return [image.flip(0) for image in images]
+            except RuntimeError as error:
+                self._decodes_jpeg = False
+                logger.warning(f'From {files[0].path} on, JPEG files are decoded with OpenCV: {error}')
+        return [self._stage(decoded(file.path, letterbox.source_size)) for file in files]
+
+    def _stage(self, image: np.ndarray) -> Tensor:
+        staged = torch.empty(image.shape, dtype=torch.uint8, pin_memory=self._stream is not None)
+        np.copyto(staged.numpy(), image)
+        return staged.permute(2, 0, 1)
+
+
+def letterbox_batch(images: Sequence[Tensor], letterbox: Letterbox) -> Tensor:
+    """`Letterbox.apply` for uint8 tensors (3, h, w), on their device. Gives (B, 3, H, W), channels last."""
+    (width, height), samples = letterbox.input_size, letterbox.oversampling
+    batch = images[0].new_full((len(images), height, width, 3), letterbox.fill[0]).permute(0, 3, 1, 2)
+    rows, columns = letterbox.window
+    sampled_size = [side * samples for side in reversed(letterbox.scaled_size)]
+    group = max(_GROUP_PIXELS // images[0][0].numel(), 1)
+    for start in range(0, len(images), group):
+        pixels = torch.stack(list(images[start : start + group]))
+        if letterbox.scaled_size != letterbox.source_size:
+            pixels = functional.interpolate(pixels.float(), sampled_size, mode='bilinear')
+            pixels = functional.avg_pool2d(pixels, samples).round_()
+        batch[start : start + group, :, rows, columns] = pixels
+    return batch

@@ -1,0 +1,101 @@
+"""A tracker's network on PyTorch, set up for speed on its device."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+
+from mmlt.core.letterbox import Letterbox
+from mmlt.core.stream import Outputs
+from mmlt.core.video import Frame
+from mmlt.models.runtime.graphs import Replayer
+from mmlt.models.runtime.loading import DeviceLoader, HostLoader
+from mmlt.models.runtime.step import Step
+
+if TYPE_CHECKING:
+    from mmlt.models.mot.base import OnlineTracker
+
+Memory = tuple[Tensor, ...] | None
+
+_GPU_BATCH = 16
+
+
+class TorchNetwork:
+    """A `mmlt.core.stream.Network` made from a copy of ``model``.
+
+    On a CPU it runs in float32, a frame at a time. On a CUDA device it takes batches, which it loads there,
+    runs in half precision and replays as CUDA graphs; the host waits once a batch, when it asks for the
+    outputs.
+
+    Args:
+        model: the tracker, on the device to use.
+        half: run convolutions in float16. The default is to do so on a CUDA device.
+    """
+
+    def __init__(self, model: 'OnlineTracker', half: bool | None = None) -> None:
+        self._device = next(model.parameters()).device
+        self._on_gpu = self._device.type == 'cuda'
+        self._half = self._on_gpu if half is None else half
+        self._step = Step(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self._half:
+            _halve_convolutions(self._step.model.backbone, self._step.model.neck)
+        self._forward = Replayer(self._step) if self._on_gpu else self._step
+        self._loader = DeviceLoader(self._device) if self._on_gpu else HostLoader()
+        self.settings = self._step.settings
+        self.batch_size = _GPU_BATCH if self._on_gpu else 1
+
+    def read(self, frame: Frame, letterbox: Letterbox) -> Any:
+        return self._loader.read(frame, letterbox)
+
+    def load(self, frames: Sequence[Any], letterbox: Letterbox) -> Tensor:
+        return self._loader.load(frames, letterbox)
+
+    @torch.inference_mode()
+    def run(
+        self, images: Tensor, memory: Memory, return_images: bool
+    ) -> tuple[Callable[[], Outputs], Memory]:
+        images = images.to(self._device, non_blocking=self._on_gpu)
+        with self._current_device(), self._precision():
+            outputs, features = self._forward(images, *(memory or ()))
+            if return_images:
+                outputs = {**outputs, 'images': images.permute(0, 2, 3, 1).contiguous()}
+            # The next replay, perhaps for another video, overwrites a graph's results.
+            return self._download(outputs), tuple(level.clone() for level in features) or None
+
+    @torch.inference_mode()
+    def finish(self, memory: tuple[Tensor, ...]) -> Outputs:
+        with self._current_device(), self._precision():
+            return self._download(self._step.model.decode(memory, memory))()
+
+    def _current_device(self) -> torch.cuda.device:
+        return torch.cuda.device(self._device if self._on_gpu else -1)
+
+    def _precision(self) -> torch.autocast:
+        # A graph must not point into autocast's cache of weights, which is freed on leaving.
+        return torch.autocast(self._device.type, torch.float16, enabled=self._half, cache_enabled=False)
+
+    def _download(self, outputs: dict[str, Tensor]) -> Callable[[], Outputs]:
+        """Queue the copies to the host, which are into pinned memory, and give what waits for them."""
+        copies = {
+            name: (tensor.float() if tensor.is_floating_point() else tensor).to(
+                'cpu', non_blocking=self._on_gpu
+            )
+            for name, tensor in outputs.items()
+        }
+        return partial(_arrays, copies, torch.cuda.current_stream().record_event() if self._on_gpu else None)
+
+
+def _arrays(tensors: dict[str, Tensor], copied: torch.cuda.Event | None) -> Outputs:
+    if copied is not None:
+        copied.synchronize()
+    return {name: tensor.numpy() for name, tensor in tensors.items()}
+
+
+def _halve_convolutions(*modules: nn.Module) -> None:
+    """Cast once the weights that autocast would cast at every call."""
+    for module in modules:
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.half()
