@@ -1,0 +1,111 @@
+"""The association of JDE (Wang et al., 2020), which FairMOT and CSTrack also use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmlt.core.association.base import Associator
+from mmlt.core.association.pool import Matching, TrackPool, similarity
+from mmlt.core.boxes import Overlaps, overlaps
+from mmlt.core.camera import Thumbnail
+from mmlt.core.kalman import POSITION, VELOCITY, BoxFilter
+from mmlt.core.structures import Detections, Tracks
+
+_P, _V = 1 / 20, 1 / 160
+MOTION = BoxFilter(
+    aspect=True,
+    unit=np.array([3, 3, -1, 3]),
+    initial=np.array([[2 * _P, 2 * _P, 0.01, 2 * _P], [10 * _V, 10 * _V, 1e-5, 10 * _V]]),
+    process=np.array([[_P, _P, 0.01, _P], [_V, _V, 1e-5, _V]]),
+    measurement=np.array([_P, _P, 0.1, _P]),
+)
+_GATE = 9.4877  # 95% of a chi-squared distribution with four degrees of freedom
+_DUPLICATE_IOU = 0.85
+_LAST_PIXEL = np.array([0.0, 0.0, 1.0, 1.0])
+
+
+@dataclass(kw_only=True, eq=False)
+class JDEAssociator(Associator):
+    """Matches by appearance inside a motion gate, then by overlap, and then confirms new tracks.
+
+    Without embeddings the first stage is skipped, and lost tracks join the second.
+
+    Attributes:
+        max_lost: Seconds for which an unseen track can still be matched.
+        appearance_limit: The largest cost in the first stage.
+        motion_weight: The share of the squared Mahalanobis distance in that cost; the rest is cosine distance.
+        min_iou: The least overlap in the second stage.
+        tentative_iou: The least overlap that confirms a new track.
+        momentum: The share of a track's embedding that is kept at each match.
+        confirm_first_frame: Whether the first frame's tracks are reported at once. CSTrack's are not.
+    """
+
+    max_lost: float = 1.0
+    appearance_limit: float = 0.4
+    motion_weight: float = 0.02
+    min_iou: float = 0.5
+    tentative_iou: float = 0.3
+    momentum: float = 0.9
+    confirm_first_frame: bool = True
+
+    def reset(self) -> None:
+        self._pool = TrackPool(MOTION)
+
+    def _step(self, detections: Detections, image: Thumbnail | None) -> Tracks:
+        pool = self._pool
+        confirmed, lost = pool.ids > 0, pool.seen < pool.frame
+        pool.frame += 1
+        pool.states[lost, VELOCITY, 3] = 0
+        MOTION.predict(pool.states, confirmed.nonzero()[0])
+
+        matching = Matching(pool.labels, detections.labels)
+        second_stage = confirmed
+        if detections.embeddings is not None and len(pool):
+            rows, columns, costs = self._appearance_costs(detections.boxes, detections.embeddings)
+            matching.stage(rows, columns, (self.appearance_limit - costs) * confirmed[rows])
+            second_stage = confirmed & ~lost
+        rows, columns, iou = _pixel_overlaps(pool.boxes(), detections.boxes)
+        matching.stage(rows, columns, (iou - self.min_iou) * second_stage[rows])
+        matching.stage(rows, columns, (iou - self.tentative_iou) * ~confirmed[rows])
+
+        rows, columns = matching.pairs()
+        pool.observe(rows, detections, columns, np.ones(len(rows)))
+        if detections.embeddings is not None and len(rows):
+            pool.blend(rows, detections.embeddings[columns], 1 - self.momentum)
+        pool.confirm(~matching.free_tracks)
+        pool.remove((pool.ids == 0) | (pool.frame - pool.seen > round(self.max_lost * self.fps)))
+        pool.add(detections, matching.free_detections.nonzero()[0])
+        if pool.frame == 0 and self.confirm_first_frame:
+            pool.confirm(pool.born == 0)
+        self._remove_duplicates()
+        return pool.report(pool.seen == pool.frame)
+
+    def _appearance_costs(self, boxes: np.ndarray, embeddings: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The rows, columns and costs of the pairs inside the motion gate."""
+        expected, spread = self._pool.states[:, POSITION], MOTION.spread(self._pool.states)
+        reach = np.sqrt(_GATE * spread[:, :2])
+        rows, columns, _ = overlaps(np.hstack([expected[:, :2] - reach, expected[:, :2] + reach]), boxes)
+        distance = ((MOTION.coordinates(boxes)[columns] - expected[rows]) ** 2 / spread[rows]).sum(axis=1)
+        inside = distance <= _GATE
+        rows, columns = rows[inside], columns[inside]
+        unlike = np.maximum(1 - similarity(self._pool.embeddings, embeddings, rows, columns), 0)
+        return rows, columns, (1 - self.motion_weight) * unlike + self.motion_weight * distance[inside]
+
+    def _remove_duplicates(self) -> None:
+        """Where an active track covers a lost one, keep the one that lived longer."""
+        pool = self._pool
+        (active,), (lost,) = (pool.seen == pool.frame).nonzero(), (pool.seen < pool.frame).nonzero()
+        if not len(lost):
+            return
+        boxes, life = pool.boxes(), pool.seen - pool.born
+        rows, columns, iou = _pixel_overlaps(boxes[active], boxes[lost])
+        active, lost = active[rows], lost[columns]
+        same = (iou > _DUPLICATE_IOU) & (pool.labels[active] == pool.labels[lost])
+        duplicate = np.zeros(len(pool), bool)
+        duplicate[np.where(life[active] > life[lost], lost, active)[same]] = True
+        pool.remove(duplicate)
+
+
+def _pixel_overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
+    """Overlaps by the published convention, in which a box includes its last row and column of pixels."""
+    return overlaps(first + _LAST_PIXEL, second + _LAST_PIXEL)

@@ -1,0 +1,106 @@
+"""How the camera moves between frames, measured on small grey copies of them."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import cv2
+import numpy as np
+
+from mmlt.core.boxes import overlaps
+from mmlt.core.errors import MmltError
+
+if TYPE_CHECKING:
+    from mmlt.core.sequence import Sequence
+
+THUMBNAIL_SIDE = 320
+"""The longer side of a thumbnail, in pixels."""
+
+# Where the picture is followed, as fractions of its sides.
+_GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 12), np.linspace(0.06, 0.94, 8)), -1).reshape(-1, 2)
+_MIN_POINTS = 8
+
+
+class Thumbnail(NamedTuple):
+    """A small copy of a whole frame.
+
+    Attributes:
+        image: (h, w) uint8 grey.
+        scale: Source pixels to one of its pixels, along x and y.
+    """
+
+    image: np.ndarray
+    scale: tuple[float, float]
+
+
+def thumbnail(image: np.ndarray, source_size: tuple[int, int]) -> Thumbnail:
+    """Shrink a whole frame, BGR or grey and at any resolution, whose source has the given (width, height)."""
+    shrink = min(1.0, THUMBNAIL_SIDE / max(source_size))
+    width, height = (max(1, round(side * shrink)) for side in source_size)
+    # Sampling at twice the size and then averaging takes a fraction of the time of averaging every pixel.
+    image = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
+    if image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    return Thumbnail(small, (source_size[0] / width, source_size[1] / height))
+
+
+def read_thumbnail(sequence: 'Sequence', frame: int) -> Thumbnail:
+    """The thumbnail of one frame of a sequence that has images."""
+    path = sequence.image_path(frame)
+    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    if image is None:
+        raise MmltError(f'{path} is not a readable image. Replace it with a good copy of the frame.')
+    return thumbnail(image, (image.shape[1], image.shape[0]))
+
+
+def estimate_motion(before: Thumbnail, after: Thumbnail, objects: np.ndarray) -> np.ndarray | None:
+    """The shift, rotation and zoom of the background, from the optical flow of a grid of points.
+
+    Args:
+        before: The earlier frame.
+        after: The later frame.
+        objects: (N, 4) boxes in the earlier frame that may move by themselves, in source pixels.
+
+    Returns:
+        A 2x3 matrix from source pixels of ``before`` to those of ``after``, or None if too little background
+        can be followed, as after a cut.
+    """
+    if before.image.shape != after.image.shape:
+        return None
+    scale = np.array(before.scale)
+    points = _GRID * before.image.shape[::-1]
+    covered = overlaps(np.hstack([(points - 2) * scale, (points + 2) * scale]), objects).rows
+    points = np.delete(points, covered, axis=0).astype(np.float32)
+    if len(points) < _MIN_POINTS:
+        return None
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        before.image, after.image, points, points.copy(), winSize=(9, 9), maxLevel=3, criteria=stop
+    )
+    found = found.ravel() > 0
+    if found.sum() < _MIN_POINTS:
+        return None
+    matrix, agree = cv2.estimateAffinePartial2D(
+        points[found] * scale, moved[found] * scale, ransacReprojThreshold=scale[0], maxIters=100
+    )
+    return matrix if matrix is not None and agree.sum() >= max(_MIN_POINTS, found.sum() / 4) else None
+
+
+def is_moving(sequence: 'Sequence') -> bool:
+    """Whether the camera moves, judged from 8 pairs of frames a quarter of a second apart.
+
+    It does if, in a third of the pairs that can be measured, a corner shifts by 0.2% of the diagonal.
+    """
+    frames = sequence.frames
+    gap = max(1, min(round(sequence.fps / 4), len(frames) - 1))
+    starts = frames[:-gap]
+    shifts = []
+    for frame in starts[:: max(1, -(-len(starts) // 8))]:
+        before, after = read_thumbnail(sequence, frame), read_thumbnail(sequence, frame + gap)
+        objects = np.empty((0, 4)) if sequence.annotations is None else sequence.annotations.at(frame).boxes
+        matrix = estimate_motion(before, after, objects)
+        if matrix is not None:
+            size = np.multiply(before.image.shape[::-1], before.scale)
+            corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * size
+            shift = corners @ matrix[:, :2].T + matrix[:, 2] - corners
+            shifts.append(np.linalg.norm(shift, axis=1).max() / np.linalg.norm(size))
+    return bool(shifts and np.mean(np.greater(shifts, 0.002)) >= 1 / 3)
