@@ -30,3 +30,26 @@ def config_from(args: argparse.Namespace) -> 'Config':
     from mmlt.apis.config import load_config
 
     return load_config(args.config, data_root=args.data_root, options=args.cfg_options)
+
+
+def add_dialect(parser: argparse.ArgumentParser) -> None:
+    """Add ``--dialect`` and ``--frame-offset``, the arguments of `find_sequences` of those names."""
+    parser.add_argument(
+        '--dialect',
+        metavar='NAME',
+        help='mot15, mot16, mot17, mot20, dancetrack, sportsmot, cvat or visdrone (default: from the files)',
+    )
+    parser.add_argument(
+        '--frame-offset', type=int, default=0, metavar='N', help="add N to the annotations' frame numbers"
+    )
+
+
+def add_input_frame_offset(parser: argparse.ArgumentParser) -> None:
+    """Add ``--input-frame-offset``, the ``frame_offset`` of `read_results` and `read_detections`."""
+    parser.add_argument(
+        '--input-frame-offset',
+        type=int,
+        default=0,
+        metavar='N',
+        help='add N to the frame numbers of the result or detection files',
+    )
