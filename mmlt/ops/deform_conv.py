@@ -1,12 +1,25 @@
-"""Modulated deformable convolution (DCNv2)."""
+"""Modulated deformable convolution (DCNv2: Zhu et al., 2019, Eq. 1), in the fastest form for each device.
+
+Every form takes ``x`` (B, C, H, W), ``field`` (B, 27, H, W), ``weight`` (O, C, 3, 3) and ``bias`` (O,). For
+tap k = 3 * row + column, the field's channel 2k is the offset in y and 2k + 1 the offset in x, in pixels, and
+18 + k is the mask's logit. Points outside the image, or not finite, read zero.
+"""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.ops import deform_conv2d
+from torch.utils.checkpoint import checkpoint
+
+from mmlt.ops import kernels
+
+_TILE_ELEMENTS = 2**19  # Columns of this size stay in a CPU's cache between sampling and multiplying.
 
 
 class DeformConv(nn.Module):
-    """A 3x3 modulated deformable convolution with stride 1, padding 1 and one offset group."""
+    """A 3x3 modulated deformable convolution with stride 1, padding 1 and one offset group.
+
+    It predicts its own offsets and masks, which start at 0 and 0.5. Parameters are named as in DCNv2.
+    """
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
@@ -19,7 +32,80 @@ class DeformConv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Map (B, in_channels, H, W) to (B, out_channels, H, W)."""
-        field = self.conv_offset_mask(x)
-        return deform_conv2d(
-            x, field[:, :18], self.weight, self.bias, padding=1, mask=field[:, 18:].sigmoid()
+        inputs = x, self.conv_offset_mask(x), self.weight, self.bias
+        if kernels.can_run(x):
+            return by_triton(*inputs)
+        if torch.onnx.is_in_onnx_export():
+            return by_grid_sample(*inputs)
+        form = by_lookup if x.is_cpu else by_grid_sample
+        if torch.is_grad_enabled():  # The samples are nine times the input, so take them again in backward.
+            return checkpoint(form, *inputs, use_reentrant=False, preserve_rng_state=False)
+        return form(*inputs)
+
+
+def by_triton(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The form for NVIDIA GPUs. It computes in the field's type, which is the one that autocast chose."""
+    from mmlt.ops.kernels.deform_conv import deform_conv
+
+    x, field, weight = (tensor.to(field.dtype).permute(0, 2, 3, 1) for tensor in (x, field, weight))
+    return deform_conv(x, field, weight, bias).permute(0, 3, 1, 2)
+
+
+def by_lookup(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The form for CPUs. A sample is a weighted sum of four pixels, which is what ``embedding_bag`` does."""
+    batch, channels, height, width = x.shape
+    rows, cols, mask = _points(field)
+    top, left = rows.detach().floor(), cols.detach().floor()
+    # With a border of zeros, one pixel before and two after, all four neighbours of every point exist.
+    table = F.pad(x.permute(0, 2, 3, 1).to(mask.dtype), (0, 0, 1, 2, 1, 2)).flatten(0, 2)
+    pitch = width + 3
+    origins = torch.arange(batch)[:, None, None, None] * (height + 3) * pitch + pitch + 1
+    first = _by_pixel(left.long().add_(top.long(), alpha=pitch).add_(origins))
+    lower, rightward = mask * (rows - top), cols - left
+    upper = mask - lower
+    upper_right, lower_right = upper * rightward, lower * rightward
+    shares = torch.stack([upper - upper_right, upper_right, lower - lower_right, lower_right], 2)
+    shares = _by_pixel(shares.flatten(1, 2))
+
+    # Autograd would give each tile a gradient as large as the table, so training takes a single tile.
+    tile = len(first) if torch.is_grad_enabled() else max(_TILE_ELEMENTS // (9 * channels), 256)
+    steps, matrix = torch.tensor([0, 1, pitch, pitch + 1]), weight.permute(0, 2, 3, 1).flatten(1)
+    tiles = []
+    for pixels, share in zip(first.split(tile), shares.split(tile), strict=True):
+        columns = F.embedding_bag(
+            pixels.reshape(-1, 1) + steps, table, mode='sum', per_sample_weights=share.reshape(-1, 4)
         )
+        tiles.append(F.linear(columns.view(-1, 9 * channels).to(field.dtype), matrix, bias))
+    return torch.cat(tiles).unflatten(0, (batch, height, width)).permute(0, 3, 1, 2)
+
+
+def by_grid_sample(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The form for ONNX and for other accelerators: one ``grid_sample`` and one matrix product a tap."""
+    height, width = x.shape[2:]
+    rows, cols, mask = _points(field)
+    grids = torch.stack([(2 * cols + 1) / width - 1, (2 * rows + 1) / height - 1], -1)
+    x = x.to(grids.dtype)
+    out = bias[:, None]
+    for tap, matrix in enumerate(weight.flatten(2).unbind(2)):
+        samples = F.grid_sample(x, grids[:, tap], align_corners=False) * mask[:, tap, None]
+        out = out + matrix[None] @ samples.flatten(2).to(field.dtype)
+    return out.unflatten(2, (height, width)).to(field.dtype)
+
+
+def _points(field: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each tap's row, column and mask, (B, 9, H, W) in float32 or better, at most a pixel off the image."""
+    height, width = field.shape[2:]
+    field = field.to(torch.promote_types(field.dtype, torch.float32)).contiguous()
+    tap = torch.arange(9, device=field.device)[:, None, None]
+    rows = field[:, 0:18:2] + (tap // 3 - 1 + torch.arange(height, device=field.device)[:, None])
+    cols = field[:, 1:18:2] + (tap % 3 - 1 + torch.arange(width, device=field.device))
+    return _confine(rows, height), _confine(cols, width), field[:, 18:].sigmoid()
+
+
+def _confine(positions: Tensor, size: int) -> Tensor:
+    """Move whatever lies before -1 or beyond ``size``, or is NaN, to ``size``, where it reads only zeros."""
+    return torch.where(positions >= -1, positions, size).clamp(max=size)
+
+
+def _by_pixel(planes: Tensor) -> Tensor:
+    return planes.permute(0, 2, 3, 1).flatten(0, 2)

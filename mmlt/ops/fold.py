@@ -35,6 +35,7 @@ def fold_batch_norm(model: Model) -> Model:
                 and norm.track_running_stats
                 and norm.num_features == len(conv.weight)
             ):
+                conv = copy.deepcopy(conv)  # It may serve elsewhere too, before another BatchNorm.
                 conv.weight, conv.bias = fuse_conv_bn_weights(
                     conv.weight,
                     conv.bias,
@@ -44,6 +45,7 @@ def fold_batch_norm(model: Model) -> Model:
                     norm.weight,
                     norm.bias,
                 )
+                setattr(first.owner, first.name, conv)
                 setattr(second.owner, second.name, nn.Identity().eval())
     return model
 
