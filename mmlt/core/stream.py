@@ -2,70 +2,21 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
 
 from mmlt.core.association import Associator
 from mmlt.core.camera import Thumbnail, thumbnail
 from mmlt.core.letterbox import Letterbox
+from mmlt.core.network import Network, Outputs
 from mmlt.core.structures import Detections, Tracks
 from mmlt.core.suppression import suppress
 from mmlt.core.video import Frame, Source
 from mmlt.core.video.prefetch import batches
 
 logger = logging.getLogger(__name__)
-
-#: A network's results for B frames: each column of `Detections` as (B, K, ...), in input pixels.
-Outputs = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What tracking needs to know of a model besides its weights, as plain data."""
-
-    input_size: tuple[int, int] | None
-    classes: Sequence[str]
-    association: dict[str, Any]
-    suppression: dict[str, Any] | None
-    paired: bool
-
-
-class Network(Protocol):
-    """A model on an engine. It keeps nothing about a video, so any number of streams may share it.
-
-    Attributes:
-        batch_size: how many frames it likes to take at once.
-    """
-
-    settings: Settings
-    batch_size: int
-
-    def read(self, frame: Frame, letterbox: Letterbox) -> Any:
-        """Do the share of loading a frame that other threads can do ahead of time."""
-
-    def load(self, frames: Sequence[Any], letterbox: Letterbox) -> Any:
-        """Turn what `read` gave into a letterboxed uint8 batch (B, 3, H, W)."""
-
-    def run(self, images: Any, memory: Any, return_images: bool) -> tuple[Callable[[], Outputs], Any]:
-        """Start on a batch.
-
-        A paired model pairs each frame with the one before it, and reports on the earlier of the two. With
-        no ``memory``, its first row means nothing.
-
-        Args:
-            images: as `load` gives them.
-            memory: what the video's previous call returned, or None.
-            return_images: add the batch to the outputs, as ``images`` (B, H, W, 3).
-
-        Returns:
-            A function that waits for the outputs, and the memory for the next call.
-        """
-
-    def finish(self, memory: Any) -> Outputs:
-        """A paired model's outputs for the last frame, paired with itself."""
 
 
 class Observation(NamedTuple):
@@ -106,23 +57,21 @@ class Detector:
         memory, self._memory = self._memory, None
         return [] if memory is None else self._observe(self._network.finish(memory))
 
-    def over(self, source: Source) -> Iterator[Observation]:
-        """Go through a whole video.
+    def over(self, source: Source) -> Generator[Observation, None, None]:
+        """Go through a whole video. Close the generator before the source, which its threads read.
 
         Threads read ahead, and a GPU works on one batch while the caller handles the one before. A live
         source is taken frame by frame instead, so that nothing waits for frames yet to be filmed.
         """
-        network, letterbox = self._network, self.letterbox
-        chunks: Iterable[list[Any]]
-        if source.live:
-            chunks = ([network.read(frame, letterbox)] for frame in source)
-        else:
-            chunks = batches(source.frames(), lambda f: network.read(f, letterbox), network.batch_size)
+        loader, frames = self._network.loader, source.frames()
+        read = partial(loader.read, letterbox=self.letterbox)
+        size = loader.batch_size(self.letterbox)
         pending: deque[Callable[[], list[Observation]]] = deque()
-        for chunk in chunks:
-            pending.append(self.submit(network.load(chunk, letterbox)))
-            if source.live or len(pending) > 1:
-                yield from pending.popleft()()
+        with closing(([read(f)] for f in frames) if source.live else batches(frames, read, size)) as chunks:
+            for chunk in chunks:
+                pending.append(self.submit(loader.load(chunk, self.letterbox)))
+                if source.live or len(pending) > 1:
+                    yield from pending.popleft()()
         for collect in pending:
             yield from collect()
         yield from self.flush()
@@ -174,21 +123,20 @@ class Stream:
 
         A paired model lags one frame.
         """
-        return list(self._associate(self._detector.submit(images)()))
+        return [self._associator.update(*seen) for seen in self._detector.submit(images)()]
 
     def push_frame(self, frame: Frame) -> list[Tracks]:
         """Like `push`, for one frame as it was filmed."""
-        letterbox = self._detector.letterbox
-        return self.push(self._network.load([self._network.read(frame, letterbox)], letterbox))
+        loader, letterbox = self._network.loader, self._detector.letterbox
+        return self.push(loader.load([loader.read(frame, letterbox)], letterbox))
 
     def flush(self) -> list[Tracks]:
         """End the video. Gives the last frame's tracks if the model is paired, else nothing."""
-        return list(self._associate(self._detector.flush()))
+        return [self._associator.update(*seen) for seen in self._detector.flush()]
 
-    def over(self, source: Source) -> Iterator[Tracks]:
-        """The tracks of each frame of a whole video."""
+    def over(self, source: Source) -> Generator[Tracks, None, None]:
+        """The tracks of each frame of a whole video; see `Detector.over`."""
         self.start(source.size, source.fps)
-        return self._associate(self._detector.over(source))
-
-    def _associate(self, observations: Iterable[Observation]) -> Iterator[Tracks]:
-        return (self._associator.update(*observation) for observation in observations)
+        with closing(self._detector.over(source)) as observations:
+            for seen in observations:
+                yield self._associator.update(*seen)

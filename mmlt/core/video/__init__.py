@@ -1,12 +1,11 @@
 """Frames in, from files, folders, cameras and streams, and annotated video out."""
 
-from mmlt.core.video.images import Frame
+from mmlt.core.video.images import Frame, read_image
 from mmlt.core.video.painter import TrackPainter
-from mmlt.core.video.sources import DEFAULT_FPS, ImageFiles, Source, is_live, open_source
+from mmlt.core.video.sources import ImageFiles, Source, is_live, open_source
 from mmlt.core.video.writer import VideoWriter
 
 __all__ = [
-    'DEFAULT_FPS',
     'Frame',
     'ImageFiles',
     'Source',
@@ -14,4 +13,5 @@ __all__ = [
     'VideoWriter',
     'is_live',
     'open_source',
+    'read_image',
 ]

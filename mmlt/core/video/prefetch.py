@@ -1,8 +1,9 @@
 """Reading frames ahead of the network."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar('Item')
@@ -11,7 +12,9 @@ Result = TypeVar('Result')
 _READERS = 4
 
 
-def batches(items: Iterable[Item], read: Callable[[Item], Result], size: int) -> Iterator[list[Result]]:
+def batches(
+    items: Iterable[Item], read: Callable[[Item], Result], size: int
+) -> Generator[list[Result], None, None]:
     """``read(item)`` for each item, in order, in lists of ``size`` (the last may be shorter).
 
     One thread advances ``items`` and others call ``read``, at most two lists ahead of the caller.
@@ -20,7 +23,7 @@ def batches(items: Iterable[Item], read: Callable[[Item], Result], size: int) ->
     with ThreadPoolExecutor(min(size, _READERS)) as readers, ThreadPoolExecutor(1) as feeder:
 
         def feed() -> list[Future[Result]]:
-            return [readers.submit(read, item) for _, item in zip(range(size), iterator, strict=False)]
+            return [readers.submit(read, item) for item in islice(iterator, size)]
 
         ahead = deque(feeder.submit(feed) for _ in range(2))
         while batch := ahead.popleft().result():

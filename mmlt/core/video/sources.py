@@ -3,7 +3,7 @@
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -11,18 +11,20 @@ from typing import Self
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.footage import IMAGE_SUFFIXES, list_files, natural_order
+from mmlt.core.formats.reader import ASSUMED_FPS
 from mmlt.core.limits import check_image_size
-from mmlt.core.video.images import Frame, decoded, image_size, list_images
+from mmlt.core.sequence import Sequence
+from mmlt.core.video.images import Frame, decoded, read_image
 
 logger = logging.getLogger(__name__)
 
-#: Assumed where a source states no frame rate.
-DEFAULT_FPS = 30.0
-
 _MAX_FPS = 1000  # containers that have no frame rate report their clock's
 _STREAM_TIMEOUT = 10.0  # seconds of silence after which a stream has ended
+_COMPLETE = 0.9  # of a file's duration, which may be that of a longer sound track
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -62,16 +64,17 @@ class Source(ABC):
     def _rate(self, stated: float | None) -> float:
         if stated and 0 < stated < _MAX_FPS:
             return float(stated)
-        logger.warning(f'{self.name} states no frame rate; assuming {DEFAULT_FPS:g} frames a second.')
-        return DEFAULT_FPS
+        logger.warning(f'{self.name} states no frame rate; assuming {ASSUMED_FPS:g} frames a second.')
+        return ASSUMED_FPS
 
 
 class ImageFiles(Source):
     """One or more image files of one size."""
 
-    def __init__(self, name: str, paths: Sequence[Path], fps: float | None = None) -> None:
+    def __init__(self, name: str, paths: list[Path], fps: float | None = None) -> None:
         self.name, self._paths, self.length = name, paths, len(paths)
-        self.size, self.fps = image_size(paths[0]), self._rate(fps)
+        height, width, _ = read_image(paths[0]).shape
+        self.size, self.fps = (width, height), self._rate(fps)
 
     def frames(self) -> Iterator[Path]:
         return iter(self._paths)
@@ -87,7 +90,12 @@ class Video(Source):
             self.name, self._label = _describe(location)
             address, self.live = location, True
         try:
-            self._container = av.open(address, timeout=_STREAM_TIMEOUT if self.live else None)
+            self._container = av.open(
+                address,
+                container_options={'rtsp_flags': 'prefer_tcp'},
+                timeout=_STREAM_TIMEOUT if self.live else None,
+                metadata_errors='replace',
+            )
         except av.FFmpegError as error:  # its own text holds the address, credentials included
             raise self._unreadable(error.strerror) from None
         try:
@@ -103,34 +111,47 @@ class Video(Source):
         if stream.codec_context is None:
             raise self._unreadable('its codec is unknown')
         check_image_size((stream.width, stream.height), self._label)
+        self.length = stream.frames or None
         stream.thread_type = 'SLICE' if self.live else 'AUTO'  # frame threads hold frames back
-        self._decoder = self._container.decode(stream)
-        try:
-            self._first = next(self._decoder)
-        except (av.FFmpegError, StopIteration):
-            raise self._unreadable('no frame can be decoded') from None
+        self._pictures = self._decode(stream)
+        if (first := next(self._pictures, None)) is None:
+            raise self._unreadable('no frame can be decoded')
+        self._first = first
         self._turns = round(self._first.rotation / 90) % 4
         width, height = self._first.width, self._first.height
         self.size = (height, width) if self._turns % 2 else (width, height)
         check_image_size(self.size, self._label)
         self.fps = self._rate(fps or float(stream.average_rate or stream.guessed_rate or 0))
-        self.length = stream.frames or None
 
     def frames(self) -> Iterator[np.ndarray]:
-        converter, count = av.video.reformatter.VideoReformatter(), 0
-        try:
-            for frame in chain([self._first], self._decoder):
+        converter, first = VideoReformatter(), self._first
+        with self:
+            for picture in chain([first], self._pictures):
                 # A stream may change its resolution; boxes stay in that of its first frame.
-                image = converter.reformat(frame, self._first.width, self._first.height, 'bgr24').to_ndarray()
+                image = converter.reformat(picture, first.width, first.height, 'bgr24').to_ndarray()
                 yield cv2.rotate(image, _ROTATIONS[self._turns]) if self._turns else image
-                count += 1
-        except av.FFmpegError as error:
-            logger.warning(f'{self._label} breaks off after {count} frames: {error.strerror}.')
-        else:
-            if self.length not in (None, count):
-                logger.warning(f'{self._label} holds {count} frames, but its header says {self.length}.')
-        finally:
-            self.close()
+
+    def _decode(self, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+        """Every picture that can be decoded, and then a warning if some seem to be missing."""
+        count, seconds, fault = 0, 0.0, None
+        packets = self._container.demux(stream)
+        while True:
+            try:
+                pictures = stream.decode(next(packets))
+            except StopIteration:
+                break
+            except av.FFmpegError as error:
+                pictures, fault = [], fault or error.strerror
+            for picture in pictures:
+                count, seconds = count + 1, picture.time or seconds
+                yield picture
+        promised = (self._container.duration or 0) / av.time_base
+        if self.length not in (None, count):
+            fault = f'its header says {self.length}'
+        elif self.length is None and count and seconds + 2 / self.fps < _COMPLETE * promised:
+            fault = f'its header says {promised:.1f} s'
+        if fault and count:
+            logger.warning(f'{self._label} gave {count} frames, and may be cut short or damaged: {fault}.')
 
     def close(self) -> None:
         self._container.close()
@@ -172,18 +193,26 @@ def is_live(source: str | int | Path) -> bool:
     return isinstance(source, int)
 
 
-def open_source(source: str | int | Path, fps: float | None = None) -> Source:
-    """Open a video file, a folder of images, a camera index or a stream URL.
+def open_source(source: str | int | Path | Sequence, fps: float | None = None) -> Source:
+    """Open a video file, a folder of images, a camera index, a stream URL or a sequence's frames in use.
 
     Args:
         source: what to open. Text that names an existing file or folder is never taken for a camera.
         fps: replaces the frame rate that the source states.
     """
+    if fps is not None and not 0 < fps < _MAX_FPS:
+        raise MmltError(f'A frame rate lies between 0 and {_MAX_FPS}; {fps} does not.')
+    if isinstance(source, Sequence):
+        if not (paths := [source.image_path(frame) for frame in source.frames]):
+            raise MmltError(f'{source.path} has no frames in this split.')
+        return ImageFiles(source.name, paths, fps or source.fps)
     if is_live(source):
         return Camera(int(str(source)), fps) if str(source).isdecimal() else Video(str(source), fps)
     path = Path(str(source))
     if path.is_dir():
-        return ImageFiles(path.resolve().name, list_images(path), fps)
+        if not (names := sorted(list_files(path, IMAGE_SUFFIXES), key=natural_order)):
+            raise MmltError(f'{path} holds no images ({", ".join(IMAGE_SUFFIXES)}).')
+        return ImageFiles(path.resolve().name, [path / name for name in names], fps)
     if not path.exists():
         raise MmltError(f'{path} does not exist. Give a video, a folder, a camera index or a stream URL.')
     return Video(path, fps)
@@ -192,5 +221,7 @@ def open_source(source: str | int | Path, fps: float | None = None) -> Source:
 def _describe(url: str) -> tuple[str, str]:
     """A file name and a label for a URL. Both keep only its host, as any other part may hold a secret."""
     scheme, _, rest = url.partition('://')
-    host = re.split(r'[/?#]', rest.rpartition('@')[2])[0]
+    authority = re.split('[/?#]', rest)[0]
+    # With an @ further on, there is no telling where a badly escaped password ends.
+    host = 'stream' if '@' in rest[len(authority) :] else authority.rpartition('@')[2]
     return re.sub(r'[^\w.-]+', '-', f'{scheme}-{host}').strip('-'), f'{scheme}://{host}'

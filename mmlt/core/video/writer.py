@@ -19,10 +19,11 @@ class VideoWriter:
     Args:
         path: the file, made at the first frame.
         fps: frames a second.
+        comment: stored in the file, for `comment_of`.
     """
 
-    def __init__(self, path: str | Path, fps: float) -> None:
-        self._path = Path(path).absolute()
+    def __init__(self, path: str | Path, fps: float, comment: str = '') -> None:
+        self._path, self._comment = Path(path).absolute(), comment
         self._rate = Fraction(fps).limit_denominator(1001)
         self._stream: av.VideoStream | None = None
 
@@ -45,6 +46,7 @@ class VideoWriter:
     def _open(self, width: int, height: int) -> av.VideoStream:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._container = av.open(str(self._path), 'w', format='mp4', options={'movflags': '+faststart'})
+        self._container.metadata['comment'] = self._comment
         stream = self._container.add_stream('h264', self._rate, options={'preset': 'veryfast', 'crf': '21'})
         stream.width, stream.height, stream.pix_fmt = width, height, 'yuv420p'
         stream.codec_context.colorspace = _BT601
@@ -55,3 +57,12 @@ class VideoWriter:
                 'which some browsers do not play.'
             )
         return stream
+
+
+def comment_of(path: Path) -> str | None:
+    """The comment stored in a video file, if it is one and has one."""
+    try:
+        with av.open(str(path.absolute()), metadata_errors='replace') as container:
+            return container.metadata.get('comment')
+    except av.FFmpegError:
+        return None

@@ -24,11 +24,11 @@ class Recording(Generic[Result]):
         self._graph = torch.cuda.CUDAGraph()
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        with torch.cuda.stream(stream):  # which, unlike the block inside, restores the stream on any error
             function(*self._inputs)  # libraries set themselves up once a stream, which cannot be recorded
-        # A data loader's pinning thread and NCCL's watchdog may call CUDA meanwhile.
-        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode='thread_local'):
-            self._result = function(*self._inputs)
+            # A data loader's pinning thread and NCCL's watchdog may call CUDA meanwhile.
+            with torch.cuda.graph(self._graph, stream=stream, capture_error_mode='thread_local'):
+                self._result = function(*self._inputs)
 
     def __call__(self, *inputs: Tensor) -> Result:
         for recorded, tensor in zip(self._inputs, inputs, strict=True):

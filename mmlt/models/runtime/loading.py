@@ -1,6 +1,7 @@
-"""From frames as filmed to a letterboxed batch, on the host or on a GPU."""
+"""From frames as filmed to a letterboxed batch, on a GPU."""
 
 import logging
+import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +14,15 @@ from torch.nn import functional
 from torchvision import io
 
 from mmlt.core.letterbox import Letterbox
+from mmlt.core.network import Loader
 from mmlt.core.video.images import Frame, decoded, is_plain_jpeg
 
 logger = logging.getLogger(__name__)
 
-_GROUP_PIXELS = 1 << 25  # scaled at once, which bounds the memory: sixteen 1080p frames
+_MAX_BATCH = 16
+# Larger frames come in smaller batches, which bounds the memory.
+_BATCH_SOURCE_PIXELS = _MAX_BATCH * 1920 * 1080
+_BATCH_INPUT_PIXELS = _MAX_BATCH * 1088 * 608
 
 
 class Jpeg(NamedTuple):
@@ -27,25 +32,17 @@ class Jpeg(NamedTuple):
     data: Tensor
 
 
-class HostLoader:
-    """Decodes and letterboxes with OpenCV."""
-
-    def read(self, frame: Frame, letterbox: Letterbox) -> np.ndarray:
-        """The letterboxed frame (H, W, 3)."""
-        return letterbox.apply(decoded(frame, letterbox.source_size))
-
-    def load(self, frames: Sequence[np.ndarray], letterbox: Letterbox) -> Tensor:
-        """The batch (B, 3, H, W), channels last."""
-        return torch.from_numpy(np.stack(frames)).permute(0, 3, 1, 2)
-
-
-class DeviceLoader:
+class DeviceLoader(Loader):
     """Decodes JPEG files and letterboxes on ``device``. Other frames are decoded on the host."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._decodes_jpeg = hasattr(io, 'decode_jpeg')  # torchvision plans to remove it
         self._stream = torch.cuda.Stream(device) if device.type == 'cuda' else None
+
+    def batch_size(self, letterbox: Letterbox) -> int:
+        by_source = _BATCH_SOURCE_PIXELS // math.prod(letterbox.source_size)
+        return max(min(_MAX_BATCH, by_source, _BATCH_INPUT_PIXELS // math.prod(letterbox.input_size)), 1)
 
     def read(self, frame: Frame, letterbox: Letterbox) -> Jpeg | Tensor:
         """The frame's file if the device can decode it, else its pixels (3, H, W) ready to upload."""
@@ -54,7 +51,6 @@ class DeviceLoader:
         return self._stage(decoded(frame, letterbox.source_size))
 
     def load(self, frames: Sequence[Jpeg | Tensor], letterbox: Letterbox) -> Tensor:
-        """The batch (B, 3, H, W), channels last."""
         if self._stream is None or not any(isinstance(frame, Jpeg) for frame in frames):
             return self._load(frames, letterbox)
         # nvJPEG writes outside the order of torch's streams, so it must not be handed memory that queued
@@ -70,7 +66,9 @@ class DeviceLoader:
     def _load(self, frames: Sequence[Jpeg | Tensor], letterbox: Letterbox) -> Tensor:
         from_files = iter(self._decode([frame for frame in frames if isinstance(frame, Jpeg)], letterbox))
         images = [next(from_files) if isinstance(frame, Jpeg) else frame for frame in frames]
-        return letterbox_batch([image.to(self._device, non_blocking=True) for image in images], letterbox)
+        return letterbox_batch(
+            torch.stack([i.to(self._device, non_blocking=True) for i in images]), letterbox
+        )
 
     def _decode(self, files: list[Jpeg], letterbox: Letterbox) -> list[Tensor]:
         if files and self._decodes_jpeg:
@@ -89,17 +87,13 @@ class DeviceLoader:
         return staged.permute(2, 0, 1)
 
 
-def letterbox_batch(images: Sequence[Tensor], letterbox: Letterbox) -> Tensor:
-    """`Letterbox.apply` for uint8 tensors (3, h, w), on their device. Gives (B, 3, H, W), channels last."""
-    (width, height), samples = letterbox.input_size, letterbox.oversampling
-    batch = images[0].new_full((len(images), height, width, 3), letterbox.fill[0]).permute(0, 3, 1, 2)
-    rows, columns = letterbox.window
-    sampled_size = [side * samples for side in reversed(letterbox.scaled_size)]
-    group = max(_GROUP_PIXELS // images[0][0].numel(), 1)
-    for start in range(0, len(images), group):
-        pixels = torch.stack(list(images[start : start + group]))
-        if letterbox.scaled_size != letterbox.source_size:
-            pixels = functional.interpolate(pixels.float(), sampled_size, mode='bilinear')
-            pixels = functional.avg_pool2d(pixels, samples).round_()
-        batch[start : start + group, :, rows, columns] = pixels
+def letterbox_batch(images: Tensor, letterbox: Letterbox) -> Tensor:
+    """`Letterbox.apply` for a uint8 batch (B, 3, h, w), on its device. Gives (B, 3, H, W), channels last."""
+    (width, height), (rows, columns) = letterbox.input_size, letterbox.window
+    batch = images.new_full((len(images), height, width, 3), letterbox.fill[0]).permute(0, 3, 1, 2)
+    if letterbox.scaled_size != letterbox.source_size:
+        size = [side * letterbox.oversampling for side in reversed(letterbox.scaled_size)]
+        images = functional.interpolate(images.float(), size, mode='bilinear')
+        images = functional.avg_pool2d(images, letterbox.oversampling).round_()
+    batch[:, :, rows, columns] = images
     return batch

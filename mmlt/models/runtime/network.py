@@ -1,17 +1,16 @@
 """A tracker's network on PyTorch, set up for speed on its device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmlt.core.letterbox import Letterbox
-from mmlt.core.stream import Outputs
-from mmlt.core.video import Frame
+from mmlt.core.network import Loader, Outputs
 from mmlt.models.runtime.graphs import Replayer
-from mmlt.models.runtime.loading import DeviceLoader, HostLoader
+from mmlt.models.runtime.loading import DeviceLoader
 from mmlt.models.runtime.step import Step
 
 if TYPE_CHECKING:
@@ -19,11 +18,9 @@ if TYPE_CHECKING:
 
 Memory = tuple[Tensor, ...] | None
 
-_GPU_BATCH = 16
-
 
 class TorchNetwork:
-    """A `mmlt.core.stream.Network` made from a copy of ``model``.
+    """A `mmlt.core.network.Network` made from a copy of ``model``.
 
     On a CPU it runs in float32, a frame at a time. On a CUDA device it takes batches, which it loads there,
     runs in half precision and replays as CUDA graphs; the host waits once a batch, when it asks for the
@@ -42,21 +39,14 @@ class TorchNetwork:
         if self._half:
             _halve_convolutions(self._step.model.backbone, self._step.model.neck)
         self._forward = Replayer(self._step) if self._on_gpu else self._step
-        self._loader = DeviceLoader(self._device) if self._on_gpu else HostLoader()
+        self.loader = DeviceLoader(self._device) if self._on_gpu else Loader()
         self.settings = self._step.settings
-        self.batch_size = _GPU_BATCH if self._on_gpu else 1
-
-    def read(self, frame: Frame, letterbox: Letterbox) -> Any:
-        return self._loader.read(frame, letterbox)
-
-    def load(self, frames: Sequence[Any], letterbox: Letterbox) -> Tensor:
-        return self._loader.load(frames, letterbox)
 
     @torch.inference_mode()
     def run(
-        self, images: Tensor, memory: Memory, return_images: bool
+        self, images: Tensor | np.ndarray, memory: Memory, return_images: bool
     ) -> tuple[Callable[[], Outputs], Memory]:
-        images = images.to(self._device, non_blocking=self._on_gpu)
+        images = torch.as_tensor(images).to(self._device, non_blocking=self._on_gpu)
         with self._current_device(), self._precision():
             outputs, features = self._forward(images, *(memory or ()))
             if return_images:

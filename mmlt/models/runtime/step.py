@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from mmlt.core.stream import Settings
+from mmlt.core.network import Settings
 from mmlt.ops.fold import fold_batch_norm
 
 if TYPE_CHECKING:
