@@ -7,6 +7,7 @@ MAX_FRAMES = 10_000_000
 MAX_ID = 2**53 - 1  # Text is parsed as float64, which counts exactly up to here.
 MAX_COORDINATE = 10**9
 MAX_BOXES_PER_FRAME = 10_000
+MAX_OVERLAPS = 100_000_000  # Pairs of an annotation and a prediction in one sequence.
 MAX_IMAGE_SIDE = 16_384
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_ZIP_EXPANSION = 20  # Applies to zips that unpack to more than MAX_FILE_BYTES.

@@ -1,0 +1,132 @@
+"""Tracking metrics as an MMEngine metric."""
+
+from collections import abc, defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.dist import all_gather_object, is_main_process
+from mmengine.evaluator import BaseMetric
+from mmengine.logging import print_log
+
+from mmlt.core.errors import MmltError
+from mmlt.core.formats import write_results, write_submission
+from mmlt.core.metrics import HEAD_THRESHOLD, Report, count_sequence, format_report, report
+from mmlt.core.metrics.reports import COLUMNS
+from mmlt.core.sequence import Sequence
+from mmlt.core.structures import BoxTable, Tracks
+from mmlt.registry import METRICS
+
+SUBSET_KEYS = 'HOTA', 'IDF1', 'MOTA', 'recall'
+
+
+@METRICS.register_module()
+class MOTMetric(BaseMetric):
+    """HOTA, CLEAR and identity metrics, for all, head and tail tracks and for each class.
+
+    The dataset supplies ``dataset_meta['sequences']``. Each frame of a sample has ``sequence`` and ``frame``
+    in its metainfo, and ``pred_track_instances``. Keys are ``mot/HOTA``, ``mot/head/HOTA``, ``mot/tail/HOTA``
+    and, with several classes, ``mot/classes/<name>/HOTA``, and so on; ratios are in percent.
+
+    Args:
+        out_dir: Where to write ``<sequence>.txt``, and ``submission.zip`` for sequences without ground truth.
+            Only the first rank writes.
+        head_threshold: A track with more boxes than this is a head track.
+        prefix: Replaces ``mot`` in the keys.
+
+    Attributes:
+        report: All scores of the last evaluation, as ``mmlt eval --json`` writes them, if any.
+    """
+
+    default_prefix = 'mot'
+
+    def __init__(
+        self,
+        out_dir: str | Path | None = None,
+        head_threshold: int = HEAD_THRESHOLD,
+        prefix: str | None = None,
+    ) -> None:
+        super().__init__(prefix=prefix)
+        self.out_dir, self.head_threshold = out_dir, head_threshold
+        self.report: Report | None = None
+
+    def process(self, data_batch: Any, data_samples: abc.Sequence[dict]) -> None:
+        """Keep the tracks of each frame."""
+        for sample in data_samples:
+            for frame in sample['video_data_samples']:
+                self.results.append((frame.sequence, int(frame.frame), _tracks(frame.pred_track_instances)))
+
+    def evaluate(self, size: int) -> dict[str, float]:
+        """Score what all ranks have seen. Each rank returns the same scores."""
+        # The base class would interleave the ranks' results and cut them to the shortest.
+        results = [result for part in all_gather_object(self.results) for result in part]
+        self.results.clear()
+        return {f'{self.prefix}/{key}': value for key, value in self.compute_metrics(results).items()}
+
+    def compute_metrics(self, results: list[tuple[str, int, Tracks]]) -> dict[str, float]:
+        """Write and score the (sequence, frame, tracks) of whole sequences."""
+        meta = self.dataset_meta or {}
+        if 'sequences' not in meta:
+            raise MmltError(
+                'MOTMetric scores the sequences of a MOTDataset. Give that dataset test_mode=True.'
+            )
+        sequences: list[Sequence] = meta['sequences']
+        frames: dict[str, dict[int, Tracks]] = defaultdict(dict)
+        for name, frame, tracks in results:
+            frames[name][frame] = tracks
+        tables = {sequence.name: _table(frames[sequence.name]) for sequence in sequences}
+        if is_main_process():
+            self._write(sequences, tables)
+
+        counts = {
+            sequence.name: count_sequence(sequence, tables[sequence.name], self.head_threshold)
+            for sequence in sequences
+            if sequence.annotations is not None
+        }
+        self.report = report(counts) if counts else None
+        if self.report is None:
+            return {}
+        print_log(f'\n{format_report(self.report)}', 'current')
+        return _flatten(self.report)
+
+    def _write(self, sequences: list[Sequence], tables: dict[str, BoxTable]) -> None:
+        bare = [sequence for sequence in sequences if sequence.annotations is None]
+        if self.out_dir is None:
+            if bare:
+                print_log(
+                    f'{len(bare)} sequences have no ground truth. Set out_dir to keep their tracks.',
+                    'current',
+                )
+            return
+        for sequence in sequences:
+            write_results(Path(self.out_dir, f'{sequence.name}.txt'), tables[sequence.name], sequence.classes)
+        print_log(f'Results are in {self.out_dir}', 'current')
+        if bare:
+            print_log(
+                f'No ground truth to score by. Submit {write_submission(self.out_dir, sequences)}', 'current'
+            )
+
+
+def _tracks(instances: Any) -> Tracks:
+    boxes, ids, scores, labels = (
+        instances[key].detach().cpu() for key in ('bboxes', 'instances_id', 'scores', 'labels')
+    )
+    columns = boxes.double().reshape(-1, 4), ids.long(), scores.double(), labels.long()
+    return Tracks(*(np.array(column.numpy()) for column in columns))
+
+
+def _table(frames: dict[int, Tracks]) -> BoxTable:
+    """One table, with ids from 1 as result files have them. mmdet's trackers count from 0."""
+    order = sorted(frames)
+    table = BoxTable.from_tracks(order, [frames[frame] for frame in order])
+    table = table[table.ids >= 0]
+    np.add(table.ids, 0 in table.ids, out=table.ids)
+    return table
+
+
+def _flatten(scores: Report) -> dict[str, float]:
+    subsets = {'head': scores['head'], 'tail': scores['tail']}
+    if len(scores['classes']) > 1:
+        subsets |= {f'classes/{name}': row for name, row in scores['classes'].items()}
+    parts = {f'{name}/{key}': row[key] for name, row in subsets.items() for key in SUBSET_KEYS}
+    return {key: scores['combined'][key] for key in COLUMNS} | parts
