@@ -1,0 +1,1 @@
+"""What SVA and DVA compute before training, and the cache that keeps it."""

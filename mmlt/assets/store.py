@@ -1,0 +1,114 @@
+"""The cache: files named after a hash of all that they were made from."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from filelock import FileLock
+from tqdm import tqdm
+
+from mmlt.core.errors import MmltError
+from mmlt.core.files import atomic_path, cache_dir
+
+FORMAT_VERSION = 1
+
+
+def key_of(*ingredients: Any) -> str:
+    """A hash of arrays, and of anything that JSON can hold."""
+    digest = hashlib.sha256()
+    for part in ingredients:
+        data = part.tobytes() if isinstance(part, np.ndarray) else json.dumps(part, sort_keys=True).encode()
+        digest.update(len(data).to_bytes(8) + data)
+    return digest.hexdigest()[:32]
+
+
+def asset_path(kind: str, suffix: str, *ingredients: Any) -> Path:
+    """Where the asset made from ``ingredients`` is kept."""
+    key = key_of(*ingredients)
+    return cache_dir() / f'assets-v{FORMAT_VERSION}/{kind}/{key[:2]}/{key}{suffix}'
+
+
+def file_digests(folder: Path, files: Iterable[Path]) -> list[str]:
+    """Content hashes, which are remembered under ``folder`` until a file's size or time changes."""
+    index = asset_path('digests', '.json', str(folder.resolve()))
+    known = json.loads(index.read_bytes()) if index.exists() else {}
+    digests, fresh = [], {}
+    for file in files:
+        status = file.stat()
+        stamp = f'{status.st_size} {status.st_mtime_ns} {file}'
+        if stamp not in known:
+            with file.open('rb') as stream:
+                known[stamp] = fresh[stamp] = hashlib.file_digest(stream, 'sha256').hexdigest()[:32]
+        digests.append(known[stamp])
+    if fresh:
+        write(index, json.dumps(known).encode())
+    return digests
+
+
+def write(path: Path, data: bytes) -> None:
+    """Store an asset, whole or not at all."""
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def read(path: Path) -> bytes:
+    """An asset's bytes."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise MmltError(f'{path} is not in the cache. Run `mmlt prepare CONFIG` first.') from None
+
+
+def damaged(path: Path) -> MmltError:
+    """The error for an asset that cannot be decoded."""
+    return MmltError(f'{path} is damaged. Delete it and run `mmlt prepare CONFIG`.')
+
+
+def write_arrays(path: Path, **arrays: np.ndarray) -> None:
+    """Store named arrays."""
+    write(path, safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays that `write_arrays` stored."""
+    try:
+        return safetensors.numpy.load(read(path))
+    except safetensors.SafetensorError:
+        raise damaged(path) from None
+
+
+def produce(
+    title: str,
+    frames: list[int],
+    exists: Callable[[int], bool],
+    make: Callable[[list[int]], None],
+    batch_size: int = 1,
+) -> None:
+    """Make what is missing for each frame, together with any other ranks, and return when it all exists.
+
+    Frames are dealt into one shard a rank, each behind a file lock. A rank takes its own shard first and
+    then the others', so it waits for those at work and stands in for those that are late or dead.
+
+    Args:
+        title: Names the work, for the progress bar and the locks.
+        frames: The frames that need something.
+        exists: Whether a frame is done.
+        make: Does a batch of frames.
+        batch_size: Frames in a batch.
+    """
+    rank, shards = int(os.environ.get('RANK', 0)), int(os.environ.get('WORLD_SIZE', 1))
+    for turn in range(shards):
+        shard = (rank + turn) % shards
+        with FileLock(asset_path('locks', '.lock', title, shard, shards)):
+            missing = [frame for frame in frames if frame % shards == shard and not exists(frame)]
+            quiet = True if rank or not missing else None
+            with tqdm(desc=title, total=len(missing), unit='frame', disable=quiet) as bar:
+                for start in range(0, len(missing), batch_size):
+                    batch = missing[start : start + batch_size]
+                    make(batch)
+                    bar.update(len(batch))

@@ -1,0 +1,41 @@
+"""Show how long-tailed a data set is, and what SVA and Group Softmax would do with it."""
+
+import argparse
+from pathlib import Path
+
+from mmlt.cli.options import add_dialect, add_split
+
+
+def tail_threshold(text: str) -> float | str:
+    """A number, or ``auto``."""
+    return text if text == 'auto' else float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('data', type=Path, help='one annotated sequence, or a folder to search')
+    add_split(parser)
+    parser.add_argument(
+        '--tail-threshold', type=tail_threshold, default=120, metavar='T', help='T_j, or auto (default: 120)'
+    )
+    parser.add_argument('--groups', type=int, default=3, metavar='K', help='number of groups (default: 3)')
+    parser.add_argument('--json', type=Path, metavar='FILE', help='write the figures here')
+    parser.add_argument('--plot', type=Path, metavar='FILE', help='draw the track lengths (.png, .svg, .pdf)')
+    add_dialect(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import json
+
+    from mmlt.apis.stats import format_statistics, plot_statistics, statistics
+    from mmlt.core.files import atomic_path
+    from mmlt.core.formats import find_sequences
+
+    found = find_sequences(args.data, args.split, args.dialect, args.frame_offset)
+    annotated = [sequence for sequence in found if sequence.annotations is not None]
+    stats = statistics(annotated or found, args.tail_threshold, args.groups)
+    print(format_statistics(stats))
+    if args.json:
+        with atomic_path(args.json) as scratch:
+            scratch.write_text(json.dumps(stats, indent=2))
+    if args.plot:
+        plot_statistics(stats, args.plot)

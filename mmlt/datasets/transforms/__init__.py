@@ -1,0 +1,10 @@
+"""Transforms of a sample: a frame, or a pair of frames."""
+
+from mmlt.datasets.transforms.background import DiffusionBackgroundStyle as DiffusionBackgroundStyle
+from mmlt.datasets.transforms.color import ColorGain as ColorGain
+from mmlt.datasets.transforms.continuation import TailTrajectoryContinuation as TailTrajectoryContinuation
+from mmlt.datasets.transforms.geometry import LetterboxFrames as LetterboxFrames
+from mmlt.datasets.transforms.geometry import RandomWarp as RandomWarp
+from mmlt.datasets.transforms.io import LoadFrames as LoadFrames
+from mmlt.datasets.transforms.io import PackFrames as PackFrames
+from mmlt.datasets.transforms.mosaic import SplitMosaic as SplitMosaic
