@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,3 +54,45 @@ def add_input_frame_offset(parser: argparse.ArgumentParser) -> None:
         metavar='N',
         help='add N to the frame numbers of the result or detection files',
     )
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options of ``train`` and ``test``."""
+    add_config_options(parser)
+    parser.add_argument('--work-dir', type=Path, metavar='DIR', help='default: work_dirs/<config name>')
+    parser.add_argument('--resume', action='store_true', help='continue training from the newest checkpoint')
+    parser.add_argument('--no-pretrained', action='store_true', help='start training from random weights')
+    parser.add_argument(
+        '--launcher', choices=('none', 'pytorch', 'slurm'), help='default: pytorch under torchrun, else none'
+    )
+    parser.add_argument('--local-rank', '--local_rank', type=int, help=argparse.SUPPRESS)  # passed by mim
+
+
+def add_association(parser: argparse.ArgumentParser) -> None:
+    """Add ``--association``, ``--set`` and ``--offline``."""
+    parser.add_argument('--association', metavar='NAME', help='such as fusion, jde or chained')
+    parser.add_argument(
+        '--set',
+        nargs='+',
+        action='extend',
+        default=[],
+        type=_setting,
+        metavar='KEY=VALUE',
+        help='settings of the association, such as score_threshold=0.5',
+    )
+    parser.add_argument('--offline', action='store_true', help='afterwards, link broken tracks and fill gaps')
+
+
+def association_from(args: argparse.Namespace) -> dict[str, object]:
+    """The settings that the options of `add_association` give."""
+    return dict(args.set) | ({'type': args.association} if args.association else {})
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, _, value = text.partition('=')
+    try:
+        return key, json.loads(value.lower().replace('none', 'null'))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f'{text!r} is not KEY=VALUE with a number, true, false or none'
+        ) from None

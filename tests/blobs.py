@@ -1,0 +1,84 @@
+"""Clips of coloured boxes on black, and a stand-in network that finds them exactly."""
+
+import av
+import cv2
+import numpy as np
+
+from mmlt.core.network import Loader, Settings
+
+CLASSES = ('person', 'car', 'bus')  # Drawn in the blue, the green and the red channel.
+
+
+def picture(size, *objects):
+    """A frame of (width, height) ``size`` with objects given as (label, box)."""
+    image = np.zeros((size[1], size[0], 3), np.uint8)
+    for label, (x1, y1, x2, y2) in objects:
+        image[y1:y2, x1:x2, label] = 255
+    return image
+
+
+def walker_box(frame):
+    return 20 + frame, 30, 50 + frame, 80
+
+
+def walk(size=(160, 96), frames=12):
+    return [picture(size, (0, walker_box(frame))) for frame in range(frames)]
+
+
+def write_clip(path, images, fps=25, rotation=0, **options):
+    """Encode with PyAV alone, without colour subsampling and with each frame complete in itself."""
+    with av.open(str(path), 'w', options=options) as container:
+        stream = container.add_stream('h264', fps, options={'crf': '5', 'g': '1', 'preset': 'ultrafast'})
+        stream.height, stream.width, stream.pix_fmt = *images[0].shape[:2], 'yuv444p'
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format='bgr24')))
+        container.mux(stream.encode(None))
+    return path
+
+
+def write_images(folder, images, pattern='{:06}.png'):
+    folder.mkdir(parents=True)
+    for number, image in enumerate(images, 1):
+        cv2.imwrite(str(folder / pattern.format(number)), image)
+    return folder
+
+
+class BlobNetwork:
+    """Reports each connected patch of a saturated channel as an object of that channel's class."""
+
+    def __init__(self, input_size=(320, 192), paired=False, top_k=8, batch_size=1, **association):
+        self.settings = Settings(input_size, CLASSES, {'type': 'jde', **association}, None, paired)
+        self.loader, self.top_k = Loader(), top_k
+        self.loader.batch_size = lambda letterbox: batch_size
+
+    def run(self, images, memory, return_images):
+        frames = list(images)
+        if self.settings.paired:
+            frames = [np.zeros_like(images[0]) if memory is None else memory, *images[:-1]]
+        outputs = self._find(frames)
+        if return_images:
+            outputs['images'] = images.transpose(0, 2, 3, 1)
+        return lambda: outputs, images[-1] if self.settings.paired else None
+
+    def finish(self, memory):
+        return self._find([memory])
+
+    def _find(self, frames):
+        rows = np.zeros((len(frames), self.top_k, 6), np.float32)
+        for found, frame in zip(rows, frames, strict=True):
+            blobs = [
+                (x, y, x + w, y + h, 0.9, label)
+                for label, channel in enumerate(frame)
+                for x, y, w, h, _ in cv2.connectedComponentsWithStats(np.uint8(channel > 160))[2][1:]
+            ][: self.top_k]
+            found[: len(blobs)] = np.reshape(blobs, (-1, 6))
+        labels = rows[..., 5].astype(np.int64)
+        embeddings = np.eye(3, dtype=np.float32)[labels]
+        return {'boxes': rows[..., :4], 'scores': rows[..., 4], 'labels': labels, 'embeddings': embeddings}
+
+
+def as_lists(stream):
+    """Tracks in a form that ``==`` compares."""
+    return [(tracks.ids.tolist(), tracks.labels.tolist(), tracks.boxes.tolist()) for tracks in stream]
