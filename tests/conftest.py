@@ -35,8 +35,45 @@ def shared_data():
 
 @pytest.fixture(scope='session')
 def real_data(shared_data, run_dir):
-    """The unpacked sample data: ``mini/``, ``labels/``, ``detections/`` and ``results/``. Never write here."""
+    """Unpacked: ``mini/``, ``labels/``, ``detections/`` and ``results/``. Never write here."""
     folder = Path(os.environ.get('MMLT_SAMPLE_DATA', run_dir / 'sample-data'))
     with FileLock(run_dir / 'sample-data.lock'):
         subprocess.run([sys.executable, shared_data / 'unpack.py', folder], check=True)
     return folder
+
+
+def once(run_dir, name, make):
+    """A folder that the first worker to ask fills with ``make(folder)``."""
+    folder, done = run_dir / name, run_dir / f'{name}.done'
+    with FileLock(run_dir / f'{name}.lock'):
+        if not done.exists():
+            make(folder)
+            done.touch()
+    return folder
+
+
+@pytest.fixture(scope='session')
+def scene(run_dir):
+    """A data root with one generated sequence, ``plaza``: 48 frames of 160x96. Never write here."""
+    from mmlt.core.scene import write_scene
+
+    return once(run_dir, 'scene', lambda root: write_scene(root / 'plaza', frames=48, size=(160, 96)))
+
+
+@pytest.fixture(scope='session')
+def trained(run_dir, scene):
+    """A checkpoint of ``tests/tiny.py`` that has learnt ``scene`` well enough to track it."""
+    from mmlt.cli import main
+
+    def train(folder):
+        options = [
+            '--data-root',
+            str(scene),
+            '--work-dir',
+            str(folder),
+            '--cfg-options',
+            'train_cfg.max_epochs=15',
+        ]
+        assert main(['train', str(REPO / 'tests' / 'tiny.py'), *options]) == 0
+
+    return once(run_dir, 'trained', train) / 'epoch_15.pth'

@@ -7,4 +7,5 @@ from mmlt.datasets.transforms.geometry import LetterboxFrames as LetterboxFrames
 from mmlt.datasets.transforms.geometry import RandomWarp as RandomWarp
 from mmlt.datasets.transforms.io import LoadFrames as LoadFrames
 from mmlt.datasets.transforms.io import PackFrames as PackFrames
+from mmlt.datasets.transforms.io import ToDetectionSample as ToDetectionSample
 from mmlt.datasets.transforms.mosaic import SplitMosaic as SplitMosaic

@@ -1,3 +1,4 @@
 """Necks, which merge the stages of a backbone."""
 
 from mmlt.models.necks.dla_up import DLAUp as DLAUp
+from mmlt.models.necks.top_down import TopDownNeck as TopDownNeck

@@ -1,0 +1,3 @@
+_base_ = '../fairmot_light.py'
+
+model = dict(reid_head=dict(loss=dict(type='LogitAdjustedIdentityLoss')))

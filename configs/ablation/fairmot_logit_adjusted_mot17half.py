@@ -1,0 +1,3 @@
+_base_ = '../fairmot_mot17half.py'
+
+model = dict(reid_head=dict(loss=dict(type='LogitAdjustedIdentityLoss')))

@@ -1,0 +1,5 @@
+_base_ = '../fairmot_mini.py'
+
+train_dataloader = dict(
+    dataset=dict(sva=dict(type='TailTrajectoryContinuation', tail_threshold={'MOT17-*': 120, '*': 15}))
+)

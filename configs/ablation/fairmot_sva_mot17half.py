@@ -1,0 +1,3 @@
+_base_ = '../fairmot_mot17half.py'
+
+train_dataloader = dict(dataset=dict(sva=dict(type='TailTrajectoryContinuation', tail_threshold=120)))

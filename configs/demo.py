@@ -1,0 +1,23 @@
+# What `mmlt demo` trains: a small FairMOT with SVA and Group Softmax, from random weights.
+_base_ = '_base_/fairmot_recommended.py'
+
+model = dict(
+    input_size=(224, 128),
+    backbone=dict(name='resnet10t', pretrained=None),
+    neck=dict(out_channels=32),
+    head=dict(in_channels=32, embed_dim=32, max_detections=50),
+    reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=2, embed_dim=32, max_identities=64),
+)
+optim_wrapper = dict(optimizer=dict(lr=3e-3))
+train_cfg = dict(max_epochs=8)
+train_dataloader = dict(
+    batch_size=8,
+    num_workers=0,
+    dataset=dict(
+        roots=['plaza'],
+        split='first-half',
+        sva=dict(type='TailTrajectoryContinuation', tail_threshold=28, segmenter=dict(type='grabcut')),
+    ),
+)
+val_cfg = val_dataloader = val_evaluator = None
+test_dataloader = dict(num_workers=0, dataset=dict(roots=['plaza'], split='second-half'))

@@ -1,0 +1,3 @@
+_base_ = 'fairmot_mini.py'
+
+model = dict(reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=3))

@@ -1,0 +1,3 @@
+_base_ = 'fairmot_mot20.py'
+
+model = dict(reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=2))

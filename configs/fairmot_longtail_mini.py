@@ -1,0 +1,3 @@
+_base_ = 'ablation/fairmot_sva_dva_mini.py'
+
+model = dict(reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=3))

@@ -1,0 +1,17 @@
+"""Train on a generated scene, track it, score it and write a video."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--out', type=Path, default=Path('mmlt-demo'), metavar='DIR', help='default: mmlt-demo'
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmlt.apis.demo import demo
+    from mmlt.core.metrics import format_report
+
+    print(format_report(demo(args.out)))

@@ -1,0 +1,118 @@
+"""How well embeddings tell apart people whom training never saw."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+
+from mmlt.core.boxes import iou
+from mmlt.core.metrics.protocol import HEAD_THRESHOLD
+from mmlt.core.sequence import Sequence
+from mmlt.core.structures import Detections
+
+#: Sightings of one person less than this many seconds apart are too alike to test anything.
+MIN_GAP = 0.5
+
+_MATRIX_SIDE = 40
+
+
+class Sightings(NamedTuple):
+    """Embeddings of known people in one sequence.
+
+    Attributes:
+        embeddings: (N, D) unit vectors.
+        ids: (N,).
+        seconds: (N,) when each was seen.
+        lengths: (N,) boxes in that person's whole track.
+        held_out: (N,) whether training never saw that person.
+    """
+
+    embeddings: np.ndarray
+    ids: np.ndarray
+    seconds: np.ndarray
+    lengths: np.ndarray
+    held_out: np.ndarray
+
+
+def label_embeddings(
+    sequence: Sequence, detections: Iterable[Detections], trained_ids: ArrayLike
+) -> Sightings | None:
+    """Name the detections of ``sequence.frames`` by the ground truth that they overlap by half or more."""
+    if sequence.annotations is None:
+        return None
+    truth = sequence.annotations[(sequence.annotations.labels >= 0) & (sequence.annotations.ids >= 0)]
+    parts = []
+    for frame, found in zip(sequence.frames, detections, strict=True):
+        if found.embeddings is not None:
+            people = truth.at(frame)
+            overlap = iou(people.boxes, found.boxes)
+            rows, columns = linear_sum_assignment(overlap * (overlap >= 0.5), maximize=True)
+            hit = overlap[rows, columns] >= 0.5
+            parts.append((found.embeddings[columns[hit]], people.ids[rows[hit]], people.frames[rows[hit]]))
+    if not parts:
+        return None
+    embeddings, ids, frames = map(np.concatenate, zip(*parts, strict=True))
+    known, lengths = np.unique(truth.ids, return_counts=True)
+    return Sightings(
+        embeddings,
+        ids,
+        frames / sequence.fps,
+        lengths[np.searchsorted(known, ids)],
+        ~np.isin(ids, trained_ids),
+    )
+
+
+def embedding_quality(
+    sequences: Iterable[Sightings | None], head_threshold: int = HEAD_THRESHOLD
+) -> dict[str, Any]:
+    """Retrieval scores of the held-out people, and a similarity matrix.
+
+    Each sighting of a held-out person is a query against all sightings of its sequence, less that person's
+    own within `MIN_GAP`. Average precision is averaged over a person's queries, then over people.
+
+    Returns:
+        ``combined``, ``head`` and ``tail``: mAP in percent, None where there is nobody. ``similarity``: the
+        mean cosine between people, longest track first, in the sequence with the most of them.
+    """
+    present = [sightings for sightings in sequences if sightings is not None and len(sightings.ids)]
+    people = [person for sightings in present for person in _precisions(sightings)]
+    precision, length = np.reshape(people, (-1, 2)).T
+    subsets = {
+        'combined': precision,
+        'head': precision[length > head_threshold],
+        'tail': precision[length <= head_threshold],
+    }
+    scores: dict[str, Any] = {name: 100 * float(p.mean()) if len(p) else None for name, p in subsets.items()}
+    if present:
+        scores['similarity'] = _similarity(max(present, key=lambda sightings: len(set(sightings.ids))))
+    return scores
+
+
+def _precisions(seen: Sightings) -> Iterable[tuple[float, int]]:
+    """Each held-out person's mean average precision, and track length."""
+    for person in np.unique(seen.ids[seen.held_out]):
+        own = seen.ids == person
+        similarity = seen.embeddings[own] @ seen.embeddings.T
+        apart = np.abs(seen.seconds[own, None] - seen.seconds[own]) >= MIN_GAP
+        averages = []
+        for row, usable in zip(similarity, apart, strict=True):
+            if usable.any():
+                matches, rivals = np.sort(-row[own][usable]), np.sort(-row[~own])
+                found = np.arange(1, len(matches) + 1)
+                averages.append(np.mean(found / (found + np.searchsorted(rivals, matches, side='right'))))
+        if averages:
+            yield float(np.mean(averages)), int(seen.lengths[own][0])
+
+
+def _similarity(seen: Sightings) -> list[list[float]]:
+    people, first, counts = np.unique(seen.ids, return_index=True, return_counts=True)
+    order = [index for index in np.argsort(-seen.lengths[first], kind='stable') if counts[index] > 1]
+    order = order[:: max(-(-len(order) // _MATRIX_SIDE), 1)]
+    if not order:
+        return []
+    means = np.stack([seen.embeddings[seen.ids == person].mean(0) for person in people[order]]).astype(float)
+    matrix, n = means @ means.T, counts[order]
+    np.fill_diagonal(matrix, (n * matrix.diagonal() - 1) / (n - 1))  # leaves out each sighting against itself
+    return matrix.round(3).tolist()

@@ -1,0 +1,7 @@
+"""The dataset, its samplers and its transforms. Importing the package registers them."""
+
+from mmlt.datasets import transforms
+from mmlt.datasets.mot import MOTDataset
+from mmlt.datasets.samplers import SeededSampler, VideoSampler
+
+__all__ = ['MOTDataset', 'SeededSampler', 'VideoSampler', 'transforms']

@@ -1,0 +1,116 @@
+"""From source pixels to the network's input."""
+
+import math
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+
+from mmlt.core.letterbox import FILL, Letterbox
+from mmlt.datasets.transforms.sample import Frame, frames_of, keep_boxes
+from mmlt.registry import TRANSFORMS
+
+
+def translation(x: float, y: float) -> np.ndarray:
+    """A 3x3 shift."""
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], dtype=float)
+
+
+def warp_image(
+    image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], fill: tuple[float, ...] = FILL
+) -> np.ndarray:
+    """Resample an image once, by a 3x3 matrix in box coordinates, onto a (width, height) canvas."""
+    # Bilinear sampling skips pixels below half scale, so average them first.
+    while abs(np.linalg.det(matrix)) < 0.25 and min(image.shape[:2]) > 1:
+        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
+        image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        matrix = matrix @ np.diag([2, 2, 1])
+    between_centres = translation(-0.5, -0.5) @ matrix @ translation(0.5, 0.5)
+    return cv2.warpAffine(image, between_centres[:2], size, flags=cv2.INTER_LINEAR, borderValue=fill)
+
+
+def warp_boxes(boxes: np.ndarray, matrix: np.ndarray, shrink: float = 1.0) -> np.ndarray:
+    """The hulls of (N, 4) boxes' corners under a 3x3 matrix, scaled by ``shrink`` about their centres."""
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ matrix[:2, :2].T + matrix[:2, 2]
+    halves = (boxes[:, 2:] - boxes[:, :2]) / 2 @ np.abs(matrix[:2, :2]).T * shrink
+    return np.hstack([centres - halves, centres + halves]).astype(np.float32)
+
+
+@TRANSFORMS.register_module()
+class LetterboxFrames(BaseTransform):
+    """Fits test frames to the sample's ``input_size``, exactly as tracking a video does.
+
+    Modified keys: ``img``, ``img_shape``.
+    """
+
+    def transform(self, results: Frame) -> Frame:
+        for frame in frames_of(results):
+            frame['img'] = Letterbox(frame['ori_shape'][::-1], frame['input_size']).apply(frame['img'])
+            frame['img_shape'] = frame['img'].shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomWarp(BaseTransform):
+    """FairMOT's letterbox, affine transform and flip, as one warp to the sample's ``input_size``.
+
+    Modified keys: ``img``, ``img_shape`` and the box keys.
+
+    Args:
+        degrees: The largest rotation.
+        scale: The range of the zoom.
+        shift: The largest shift, as a fraction. As published, x is scaled by the height and y by the width.
+        shear: The largest shear, in degrees.
+        flip: The probability of a horizontal flip.
+        clip: Clip boxes to the image, as MOT20's annotations are.
+        min_side: Boxes with a side no longer than this, in input pixels, are dropped.
+        max_aspect: Boxes this much longer than wide, or the reverse, are dropped.
+    """
+
+    def __init__(
+        self,
+        degrees: float = 5.0,
+        scale: tuple[float, float] = (0.5, 1.2),
+        shift: float = 0.1,
+        shear: float = 2.0,
+        flip: float = 0.5,
+        clip: bool = False,
+        min_side: float = 4.0,
+        max_aspect: float = 10.0,
+    ) -> None:
+        self.degrees, self.scale, self.shift, self.shear, self.flip = degrees, scale, shift, shear, flip
+        self.clip, self.min_side, self.max_aspect = clip, min_side, max_aspect
+
+    def transform(self, results: Frame) -> Frame:
+        letterbox = Letterbox(results['img'].shape[1::-1], results['input_size'])
+        size = letterbox.input_size
+        fit = np.vstack([letterbox.matrix, [0, 0, 1]])
+        angle = np.random.uniform(-self.degrees, self.degrees)
+        matrix = self._draw(angle, *size) @ fit
+        shrink = math.sqrt(max(abs(math.sin(math.radians(angle))), abs(math.cos(math.radians(angle)))))
+        for frame in frames_of(results):
+            frame['img'], frame['img_shape'] = warp_image(frame['img'], matrix, size), size[::-1]
+            before = warp_boxes(frame['gt_bboxes'], fit)
+            after = warp_boxes(frame['gt_bboxes'], matrix, shrink)
+            inside = after.clip(0, np.tile(np.float32(size), 2))
+            frame['gt_bboxes'] = inside if self.clip else after
+            keep_boxes(
+                frame, self._usable(before, frame['gt_bboxes']) & (inside[:, 2:] > inside[:, :2]).all(1)
+            )
+        return results
+
+    def _draw(self, angle: float, width: int, height: int) -> np.ndarray:
+        turn = cv2.getRotationMatrix2D((width / 2, height / 2), angle, np.random.uniform(*self.scale))
+        shift = translation(*np.random.uniform(-self.shift, self.shift, 2) * (height, width))
+        shear = np.eye(3)
+        shear[0, 1], shear[1, 0] = np.tan(np.radians(np.random.uniform(-self.shear, self.shear, 2)))
+        mirror = translation(width, 0) @ np.diag([-1, 1, 1]) if np.random.random() < self.flip else np.eye(3)
+        return mirror @ shear @ shift @ np.vstack([turn, [0, 0, 1]])
+
+    def _usable(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        sides = after[:, 2:] - after[:, :2]
+        return (
+            (sides.min(1) > self.min_side)
+            & (sides.max(1) < self.max_aspect * sides.min(1))
+            & (sides.prod(1) > 0.1 * (before[:, 2:] - before[:, :2]).prod(1))
+        )

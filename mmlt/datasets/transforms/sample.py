@@ -1,0 +1,31 @@
+"""What transforms know about a sample.
+
+A sample is one frame's dict, with mmdet's keys. In a pair, the second frame's dict is under ``partner``.
+"""
+
+from typing import Any
+
+import numpy as np
+
+Frame = dict[str, Any]
+
+BOX_KEYS = ('gt_bboxes', 'gt_bboxes_labels', 'gt_instances_ids', 'gt_visibility')
+
+
+def frames_of(results: Frame) -> list[Frame]:
+    """The sample's one or two frames."""
+    return [results, results['partner']] if 'partner' in results else [results]
+
+
+def keep_boxes(frame: Frame, rows: np.ndarray) -> None:
+    """Keep the boxes picked by a mask or indices, and all that belongs to them."""
+    for key in BOX_KEYS:
+        frame[key] = frame[key][rows]
+
+
+def add_boxes(
+    frame: Frame, boxes: np.ndarray, labels: np.ndarray, identities: np.ndarray, visibility: np.ndarray
+) -> None:
+    """Append (N, 4) boxes and all that belongs to them."""
+    for key, values in zip(BOX_KEYS, (boxes, labels, identities, visibility), strict=True):
+        frame[key] = np.concatenate([frame[key], values], dtype=frame[key].dtype)

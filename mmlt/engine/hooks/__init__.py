@@ -1,0 +1,8 @@
+"""Hooks for the runner."""
+
+from mmlt.engine.hooks.checkpoint import SafeCheckpointHook
+from mmlt.engine.hooks.compile import CompileHook
+from mmlt.engine.hooks.data import DatasetHook, IdentityHook
+from mmlt.engine.hooks.progress import ProgressHook
+
+__all__ = ['CompileHook', 'DatasetHook', 'IdentityHook', 'ProgressHook', 'SafeCheckpointHook']

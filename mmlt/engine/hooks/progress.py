@@ -1,0 +1,59 @@
+"""What a person sees while the runner works."""
+
+import logging
+import math
+from typing import Any
+
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from tqdm import tqdm
+
+from mmlt.core.errors import MmltError
+from mmlt.registry import HOOKS
+
+logger = logging.getLogger(__name__)
+
+
+@HOOKS.register_module()
+class ProgressHook(Hook):
+    """A bar for each pass over the data, and a line for each epoch. Stops a run that has diverged."""
+
+    priority = 'HIGH'
+
+    def _before_epoch(self, runner: Runner, mode: str = 'train') -> None:
+        self._total_loss = 0.0
+        self._bar = tqdm(
+            desc=f'epoch {runner.epoch + 1}/{runner.max_epochs}' if mode == 'train' else 'tracking',
+            total=len(getattr(runner, f'{mode}_dataloader')),
+            unit='batch',
+            leave=False,
+            disable=None if is_main_process() else True,
+        )
+
+    def _after_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None, mode: str = 'train'
+    ) -> None:
+        if mode == 'train':
+            loss = runner.message_hub.get_scalar('train/loss').current()
+            if not math.isfinite(loss):
+                raise MmltError(
+                    f'The loss is {loss} at step {runner.iter + 1}. Lower optim_wrapper.optimizer.lr.'
+                )
+            self._total_loss += loss
+            self._bar.set_postfix(loss=self._total_loss / (batch_idx + 1), refresh=False)
+        self._bar.update()
+
+    def _after_epoch(self, runner: Runner, mode: str = 'train') -> None:
+        self._bar.close()
+        if mode == 'train':
+            loader = runner.train_dataloader
+            speed = (
+                len(loader.dataset)
+                / runner.message_hub.get_scalar('train/time').mean(len(loader))
+                / len(loader)
+            )
+            loss = self._total_loss / len(loader)
+            logger.info(
+                f'Epoch {runner.epoch + 1}/{runner.max_epochs}: loss {loss:.3f}, {speed:.1f} samples/s'
+            )

@@ -1,0 +1,3 @@
+"""Backbones."""
+
+from mmlt.models.backbones.timm import TimmBackbone as TimmBackbone

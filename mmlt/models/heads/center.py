@@ -1,0 +1,159 @@
+"""FairMOT's head: a heat map of centres, with boxes and embeddings read at single cells."""
+
+import math
+
+import numba
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.ops import generalized_box_iou_loss
+
+from mmlt.models.targets import Targets
+from mmlt.ops.patches import gather_patches
+from mmlt.registry import MODELS
+
+
+@numba.njit(cache=True)
+def draw_peaks(heatmap: np.ndarray, peaks: np.ndarray, sizes: np.ndarray) -> None:
+    """Draw a Gaussian for each object, with CenterNet's radius at an overlap of 0.7.
+
+    Args:
+        heatmap: (B, C, H, W), changed in place. Overlaps take the maximum.
+        peaks: (M, 4) integer indices into it.
+        sizes: (M, 2) widths and heights in cells.
+    """
+    for index in range(len(peaks)):
+        image, label, row, col = peaks[index]
+        w, h = math.ceil(sizes[index, 0]), math.ceil(sizes[index, 1])
+        radius = int(math.sqrt(0.49 * (h + w) ** 2 + 0.84 * h * w) - 0.7 * (h + w))
+        spread = 2 * ((2 * radius + 1) / 6) ** 2
+        plane = heatmap[image, label]
+        for y in range(max(row - radius, 0), min(row + radius + 1, plane.shape[0])):
+            for x in range(max(col - radius, 0), min(col + radius + 1, plane.shape[1])):
+                plane[y, x] = max(plane[y, x], math.exp(-((y - row) ** 2 + (x - col) ** 2) / spread))
+
+
+def peak_focal_loss(logits: Tensor, heatmap: Tensor) -> Tensor:
+    """CenterNet's focal loss, over the number of peaks."""
+    p = logits.float().sigmoid().clamp(1e-4, 1 - 1e-4)
+    peak = heatmap == 1
+    each = torch.where(peak, (1 - p) ** 2 * p.log(), (1 - heatmap) ** 4 * p**2 * torch.log1p(-p))
+    return -each.sum() / peak.sum().clamp(min=1)
+
+
+class Branch(nn.Sequential):
+    """A 3x3 convolution, ReLU and a 1x1 convolution, on a whole map or at chosen cells."""
+
+    def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, bias: float = 0.0) -> None:
+        hidden = nn.Conv2d(in_channels, hidden_channels, 3, padding=1)
+        output = nn.Conv2d(hidden_channels, out_channels, 1)
+        nn.init.constant_(output.bias, bias)
+        super().__init__(hidden, nn.ReLU(inplace=True), output)
+
+    def at(self, patches: Tensor) -> Tensor:
+        """(M, C, 3, 3) patches to the (M, out) values at their centres, in fp32."""
+        first, _, last = self
+        hidden = F.linear(patches.flatten(1), first.weight.flatten(1), first.bias).relu()
+        with torch.autocast(patches.device.type, enabled=False):
+            return F.linear(hidden.float(), last.weight.flatten(1).float(), last.bias.float())
+
+
+@MODELS.register_module()
+class CenterHead(nn.Module):
+    """The published head. Only the heat map is dense: the other three branches run where they are read.
+
+    Args:
+        num_classes: Channels of the heat map.
+        in_channels: Width of the neck's map.
+        hidden_channels: Width inside each branch.
+        embed_dim: Length of an embedding.
+        stride: Input pixels a cell.
+        max_detections: Peaks decoded in each frame. Training has no such cap.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int = 64,
+        hidden_channels: int = 256,
+        embed_dim: int = 128,
+        stride: int = 4,
+        max_detections: int = 500,
+    ) -> None:
+        super().__init__()
+        self.stride = stride
+        self.max_detections = max_detections
+        self.hm = Branch(in_channels, hidden_channels, num_classes, bias=-2.19)
+        self.wh = Branch(in_channels, hidden_channels, 4)
+        self.reg = Branch(in_channels, hidden_channels, 2)
+        self.id = Branch(in_channels, hidden_channels, embed_dim)
+
+    def decode(self, features: Tensor) -> dict[str, Tensor]:
+        """The highest 3x3 local maxima of a (B, C, H, W) map, as the columns of `Detections`."""
+        batch, _, height, width = features.shape
+        logits = self.hm(features).float()
+        scores = (logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))).flatten(1)
+        scores, places = scores.topk(min(self.max_detections, scores.shape[1]))
+        images = torch.arange(batch, device=features.device)[:, None].expand_as(places).flatten()
+        rows, cols = (places // width % height).flatten(), (places % width).flatten()
+        patches = gather_patches(features, images, rows, cols)
+        boxes = self._boxes(patches, torch.stack([cols, rows], 1)) * self.stride
+        return {
+            'boxes': boxes.view(batch, -1, 4),
+            'scores': scores,
+            'labels': places // (height * width),
+            'embeddings': F.normalize(self.id.at(patches)).view(*places.shape, -1),
+        }
+
+    def loss(self, features: Tensor, targets: Targets) -> tuple[dict[str, Tensor], Tensor]:
+        """The terms of the detection loss, and the (M, D) embeddings at the boxes' centres.
+
+        Args:
+            features: (B, C, H, W).
+            targets: On the host, where the heat map is drawn while the device runs the network.
+        """
+        logits = self.hm(features)
+        boxes = targets.boxes / self.stride
+        last_cell = torch.tensor([features.shape[3], features.shape[2]]) - 1
+        centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).clamp(min=0).minimum(last_cell)
+        heatmap = torch.zeros(logits.shape, pin_memory=features.is_cuda)
+        peaks = torch.column_stack([targets.images, targets.labels, centres.long().flip(1)])
+        draw_peaks(heatmap.numpy(), peaks.numpy(), (boxes[:, 2:] - boxes[:, :2]).numpy())
+
+        on_host = heatmap, peaks, centres, boxes
+        heatmap, peaks, centres, boxes = (t.to(features.device, non_blocking=True) for t in on_host)
+        patches = gather_patches(features, peaks[:, 0], peaks[:, 2], peaks[:, 3])
+        losses = {'heatmap': peak_focal_loss(logits, heatmap), **self._box_losses(patches, centres, boxes)}
+        return losses, self.id.at(patches)
+
+    def _distances(self, patches: Tensor) -> Tensor:
+        """(M, 4) from the centre to the left, top, right and bottom, in cells."""
+        return self.wh.at(patches)
+
+    def _boxes(self, patches: Tensor, cells: Tensor) -> Tensor:
+        centres, distances = cells + self.reg.at(patches), self._distances(patches)
+        return torch.cat([centres - distances[:, :2], centres + distances[:, 2:]], 1)
+
+    def _box_losses(self, patches: Tensor, centres: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        distances = torch.cat([centres - boxes[:, :2], boxes[:, 2:] - centres], 1)
+        return {
+            'size': 0.1 * _mean((self._distances(patches) - distances).abs()),
+            'offset': _mean((self.reg.at(patches) - centres.frac()).abs()),
+        }
+
+
+@MODELS.register_module()
+class IoUCenterHead(CenterHead):
+    """`CenterHead` with sizes on a log scale and a GIoU loss, so that small and large boxes count alike."""
+
+    def _distances(self, patches: Tensor) -> Tensor:
+        return 4 * self.wh.at(patches).clamp(max=8).exp()
+
+    def _box_losses(self, patches: Tensor, centres: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        return {'box': 2 * _mean(generalized_box_iou_loss(self._boxes(patches, centres.floor()), boxes))}
+
+
+def _mean(values: Tensor) -> Tensor:
+    """The mean, or a 0 that stays in the graph when there are no values."""
+    return values.sum() / max(values.numel(), 1)

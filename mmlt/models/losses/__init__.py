@@ -1,0 +1,3 @@
+"""Losses."""
+
+from mmlt.models.losses import identity as identity

@@ -1,0 +1,3 @@
+"""The trackers."""
+
+from mmlt.models.mot.fairmot import FairMOT as FairMOT

@@ -1,0 +1,123 @@
+"""What every tracker shares: a network that sees frames, and a stream that links what it finds."""
+
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any, ClassVar, Self
+
+import torch
+from mmdet.models.mot import BaseMOTModel
+from mmdet.structures import TrackDataSample
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from mmlt.core.structures import Tracks
+from mmlt.models.runtime import Stream
+from mmlt.registry import MODELS
+
+
+class OnlineTracker(BaseMOTModel):
+    """A tracker that reports each frame as it comes. Subclasses add ``decode`` and ``loss``.
+
+    Args:
+        backbone: Config of the backbone.
+        neck: Config of the neck.
+        head: Config of the head, which is also given ``num_classes``.
+        association: Settings of the associator.
+        input_size: The (width, height) that frames are letterboxed to. None keeps their own size.
+        classes: The names of the classes, in label order.
+        suppression: Settings of the non-maximum suppression that follows ``decode``, if any.
+        data_preprocessor: Config of the preprocessor. `FramePreprocessor` by default.
+        init_cfg: MMEngine's initialisation config.
+    """
+
+    paired: ClassVar[bool] = False
+    """Whether ``decode`` needs the next frame too, so that tracks come one frame late."""
+
+    def __init__(
+        self,
+        backbone: dict[str, Any],
+        neck: dict[str, Any],
+        head: dict[str, Any],
+        association: Mapping[str, Any],
+        input_size: Sequence[int] | None,
+        classes: Sequence[str] = ('pedestrian',),
+        suppression: Mapping[str, Any] | None = None,
+        data_preprocessor: dict[str, Any] | None = None,
+        init_cfg: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(MODELS.build(data_preprocessor or dict(type='FramePreprocessor')), init_cfg)
+        self.classes = tuple(classes)
+        self.input_size = None if input_size is None else (input_size[0], input_size[1])
+        self.association = dict(association)
+        self.suppression = None if suppression is None else dict(suppression)
+        self.backbone = MODELS.build(backbone)
+        self.neck = MODELS.build(neck)
+        self.head = MODELS.build(head, default_args=dict(num_classes=len(self.classes)))
+        for parameter in self.parameters():
+            if parameter.dim() == 4:
+                parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+        self._stream: Stream | None = None
+        self._waiting: deque[TrackDataSample] = deque()
+
+    def encode(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Normalised (B, 3, H, W) images to feature maps, each (B, C, h, w)."""
+        return tuple(self.neck(self.backbone(images)))
+
+    @abstractmethod
+    def decode(
+        self, features: Sequence[Tensor], following: Sequence[Tensor] | None = None
+    ) -> dict[str, Tensor]:
+        """The K best candidates of each frame, with fixed shapes and no wait for the device.
+
+        Args:
+            features: What `encode` returned.
+            following: The same for the next frames, if the model is paired.
+
+        Returns:
+            The columns of `Detections`, each (B, K, ...), in input pixels and by falling score.
+        """
+
+    def stream(self) -> Stream:
+        """A stream on a snapshot of the current weights."""
+        return Stream(self)
+
+    def train(self, mode: bool = True) -> Self:
+        """Set the mode. The weights may change between modes, so `predict` starts a new stream."""
+        self._stream = None
+        self._waiting.clear()
+        return super().train(mode)
+
+    def predict(
+        self, inputs: Sequence[Tensor], data_samples: Sequence[TrackDataSample], **kwargs: Any
+    ) -> list[TrackDataSample]:
+        """Track consecutive frames, which may run from one video into the next.
+
+        Args:
+            inputs: N letterboxed frames, each (1, 3, H, W) uint8 BGR.
+            data_samples: Their single-frame samples.
+
+        Returns:
+            The samples that are now finished, with ``pred_track_instances``. A paired model holds back
+            its latest frame until the next call, or the end of the video.
+        """
+        stream = self._stream = self._stream or self.stream()
+        finished: list[Tracks] = []
+        self._waiting.extend(data_samples)
+        for _, run in groupby(zip(inputs, data_samples, strict=True), lambda pair: pair[1][0].sequence):
+            frames, samples = zip(*run, strict=True)
+            first, last = samples[0][0], samples[-1][0]
+            if first.frame_id == 0:
+                stream.start(first.ori_shape[::-1], first.fps)
+            device = self.data_preprocessor.device
+            finished += stream.push(torch.cat([frame.to(device, non_blocking=True) for frame in frames]))
+            if last.frame_id == last.ori_video_length - 1:
+                finished += stream.flush()
+        return [_with_tracks(self._waiting.popleft(), tracks) for tracks in finished]
+
+
+def _with_tracks(sample: TrackDataSample, tracks: Tracks) -> TrackDataSample:
+    columns = dict(bboxes=tracks.boxes, scores=tracks.scores, labels=tracks.labels, instances_id=tracks.ids)
+    sample[0].pred_track_instances = InstanceData(**{k: torch.from_numpy(v) for k, v in columns.items()})
+    return sample

@@ -1,0 +1,46 @@
+"""FairMOT (Zhang et al., IJCV 2021)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmdet.structures import TrackDataSample
+from torch import Tensor, nn
+
+from mmlt.models.mot.joint import JointTracker
+from mmlt.models.targets import batch_targets
+from mmlt.registry import MODELS
+
+
+@MODELS.register_module()
+class FairMOT(JointTracker):
+    """Centre-point detection and Re-ID on one stride-4 map, balanced by learnt uncertainties.
+
+    Args:
+        **kwargs: As for `JointTracker`.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.log_variances = nn.Parameter(torch.tensor([-1.85, -1.05]))  # of detection, of identity
+
+    def decode(
+        self, features: Sequence[Tensor], following: Sequence[Tensor] | None = None
+    ) -> dict[str, Tensor]:
+        """The heat map's highest peaks. Embeddings that no identity has trained are left out."""
+        candidates = self.head.decode(features[0])
+        if self.reid_head.num_identities == 0:
+            del candidates['embeddings']
+        return candidates
+
+    def loss(
+        self, inputs: Tensor, data_samples: Sequence[TrackDataSample], **kwargs: Any
+    ) -> dict[str, Tensor]:
+        """The weighted total as ``loss``, and its unweighted parts for the log."""
+        (features,) = self.encode(inputs[:, 0])
+        targets = batch_targets(data_samples)
+        parts, embeddings = self.head.loss(features, targets)
+        identity = self.reid_head.loss(embeddings, targets.identities.to(inputs.device, non_blocking=True))
+        tasks = torch.stack([sum(parts.values()), identity])
+        total = (torch.exp(-self.log_variances) * tasks + self.log_variances).mean()
+        return {'loss_total': total, 'identity': identity, **parts}
