@@ -9,3 +9,5 @@ from mmlt.datasets.transforms.io import LoadFrames as LoadFrames
 from mmlt.datasets.transforms.io import PackFrames as PackFrames
 from mmlt.datasets.transforms.io import ToDetectionSample as ToDetectionSample
 from mmlt.datasets.transforms.mosaic import SplitMosaic as SplitMosaic
+from mmlt.datasets.transforms.photometric import PhotometricJitter as PhotometricJitter
+from mmlt.datasets.transforms.square_crop import RandomSquareCrop as RandomSquareCrop

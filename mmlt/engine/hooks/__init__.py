@@ -1,8 +1,19 @@
 """Hooks for the runner."""
 
+from mmlt.engine.hooks.averaging import StateEMAHook
 from mmlt.engine.hooks.checkpoint import SafeCheckpointHook
 from mmlt.engine.hooks.compile import CompileHook
 from mmlt.engine.hooks.data import DatasetHook, IdentityHook
 from mmlt.engine.hooks.progress import ProgressHook
+from mmlt.engine.hooks.schedules import TrainingPlateauHook, WarmupHook
 
-__all__ = ['CompileHook', 'DatasetHook', 'IdentityHook', 'ProgressHook', 'SafeCheckpointHook']
+__all__ = [
+    'CompileHook',
+    'DatasetHook',
+    'IdentityHook',
+    'ProgressHook',
+    'SafeCheckpointHook',
+    'StateEMAHook',
+    'TrainingPlateauHook',
+    'WarmupHook',
+]

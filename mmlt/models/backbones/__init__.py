@@ -1,3 +1,4 @@
 """Backbones."""
 
+from mmlt.models.backbones.csp import CSPBackbone as CSPBackbone
 from mmlt.models.backbones.timm import TimmBackbone as TimmBackbone

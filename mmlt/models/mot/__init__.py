@@ -1,3 +1,5 @@
 """The trackers."""
 
+from mmlt.models.mot.cstrack import CSTrack as CSTrack
+from mmlt.models.mot.ctracker import CTracker as CTracker
 from mmlt.models.mot.fairmot import FairMOT as FairMOT

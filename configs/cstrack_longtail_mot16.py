@@ -1,0 +1,10 @@
+# CSTrack with SVA, DVA and Group Softmax, at the paper's settings.
+_base_ = 'cstrack_mot16.py'
+
+model = dict(reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=4))
+train_dataloader = dict(
+    dataset=dict(
+        sva=dict(type='TailTrajectoryContinuation', tail_threshold=120),
+        dva=dict(type='DiffusionBackgroundStyle', original_probability=0.9),
+    )
+)

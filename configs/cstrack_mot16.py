@@ -1,0 +1,5 @@
+_base_ = '_base_/cstrack.py'
+
+train_dataloader = dict(dataset=dict(roots=['MOT16/train']))
+val_dataloader = dict(dataset=dict(roots=['MOT16/train']))
+test_dataloader = dict(dataset=dict(roots=['MOT16']))

@@ -1,0 +1,31 @@
+# CTracker with three levels and short towers on a ResNet-18: a CPU trains it on the mini set in minutes.
+_base_ = 'ctracker_mini.py'
+
+model = dict(
+    input_size=(384, 224),
+    backbone=dict(name='resnet18', pretrained='timm/resnet18.a1_in1k', frozen_bn=False),
+    neck=dict(in_channels=[128, 256, 512], out_channels=48, num_outs=3),
+    head=dict(
+        in_channels=48,
+        width=48,
+        depth=2,
+        norm_cfg=dict(type='GN', num_groups=6),
+        strides=(8, 16, 32),
+        # mmlt anchors data --split first-half --count 3 --input-size 384 224
+        scales=(16.4, 35.4, 75.4),
+        aspect=2.78,
+        iou_thresholds=(0.3, 0.4),  # three scales leave wider gaps than five
+        max_detections=1024,
+    ),
+    suppression=dict(sigma=0.3, score_threshold=0.35),
+    association=dict(score_threshold=0.35, min_iou=0.3),
+)
+train_cfg = dict(max_epochs=2)
+# Crops of 160 pixels show people at the scale of tracking, and two cost less than one frame.
+_base_.train_dataloader.dataset.pipeline[1].update(size=160, side=(0.6, 0.9), expand=0)
+optim_wrapper = dict(optimizer=dict(type='AdamW', lr=1e-3, weight_decay=0.05, fused=True), clip_grad=None)
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.1, by_epoch=False, end=30),
+    dict(type='CosineAnnealingLR', eta_min_ratio=0.02, convert_to_iter_based=True),
+]
+custom_hooks = []

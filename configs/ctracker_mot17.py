@@ -1,0 +1,1 @@
+_base_ = '_base_/ctracker.py'

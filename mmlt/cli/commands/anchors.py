@@ -1,0 +1,34 @@
+"""Fit the anchors of CTracker or CSTrack to a data set."""
+
+import argparse
+from pathlib import Path
+
+from mmlt.cli.options import add_dialect, add_split
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('data', type=Path, metavar='DATA', help='a sequence, or a folder of sequences')
+    add_split(parser)
+    parser.add_argument(
+        '--count',
+        type=int,
+        default=5,
+        metavar='K',
+        help='anchors to fit: 5 for CTracker (default), 9 for CSTrack',
+    )
+    parser.add_argument(
+        '--input-size',
+        type=int,
+        nargs=2,
+        metavar=('WIDTH', 'HEIGHT'),
+        help="the model's input size (default: the frames' own)",
+    )
+    add_dialect(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmlt.core.anchors import box_sizes, fit_anchors, format_anchors
+    from mmlt.core.formats import find_sequences
+
+    sequences = find_sequences(args.data, args.split, args.dialect, args.frame_offset)
+    print(format_anchors(fit_anchors(box_sizes(sequences, args.input_size), args.count)))

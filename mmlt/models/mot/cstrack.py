@@ -1,0 +1,45 @@
+"""CSTrack (Liang et al., TIP 2022)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmdet.structures import TrackDataSample
+from torch import Tensor
+
+from mmlt.models.mot.joint import JointTracker
+from mmlt.models.targets import batch_targets
+from mmlt.registry import MODELS
+
+
+@MODELS.register_module()
+class CSTrack(JointTracker):
+    """Anchor-based detection and Re-ID, each on its own remix of one feature pyramid.
+
+    Args:
+        identity_weight: Weight of the identity loss, where objectness has 1.
+        loss_scale: Multiplies every loss. The published rate of SGD suits a sum over 64 images, not a mean.
+        **kwargs: As for `JointTracker`.
+    """
+
+    def __init__(self, identity_weight: float = 0.02, loss_scale: float = 64.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.identity_weight, self.loss_scale = identity_weight, loss_scale
+
+    def decode(
+        self, features: Sequence[Tensor], following: Sequence[Tensor] | None = None
+    ) -> dict[str, Tensor]:
+        """The best anchors' boxes. Embeddings that no identity has trained are left out."""
+        candidates = self.head.decode(features)
+        if self.reid_head.num_identities == 0:
+            del candidates['embeddings']
+        return candidates
+
+    def loss(
+        self, inputs: Tensor, data_samples: Sequence[TrackDataSample], **kwargs: Any
+    ) -> dict[str, Tensor]:
+        """The weighted box, objectness, class and identity losses."""
+        features = self.encode(inputs[:, 0])
+        targets = batch_targets(data_samples).to(inputs.device)
+        identity = self.reid_head.loss(self.head.embeddings(features, targets), targets.identities)
+        losses = {**self.head.loss(features, targets), 'loss_identity': self.identity_weight * identity}
+        return {name: self.loss_scale * value for name, value in losses.items()}
