@@ -1,6 +1,7 @@
 """Choosing a segmenter or a stylizer by name, and telling one set of weights from another."""
 
 import importlib
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,7 +63,7 @@ def loading(model: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        reason = str(error).strip().partition('\n')[0]
+        reason = textwrap.shorten(str(error), 400)
         raise MmltError(f'Cannot load the model {model!r}: {reason}\n{remedy}') from error
 
 

@@ -31,7 +31,7 @@ _RENAMES = (
     (r'^vision_encoder', 'image_encoder'),
     (r'patch_embed\.projection', 'patch_embed.proj'),
     (r'^.*shared_\w*embedding\..*', 'prompt_encoder.pe_layer.positional_encoding_gaussian_matrix'),
-    (r'point_embed\.', 'point_embeddings.'),
+    (r'\.point_embed\.', '.point_embeddings.'),
     *((rf'neck\.{n}', f'neck.{i}') for i, n in enumerate(['conv1', 'layer_norm1', 'conv2', 'layer_norm2'])),
     *(
         (rf'\.mask_embed\.{n}', f'.mask_downscaling.{i}')
