@@ -20,7 +20,7 @@ class GrabCutSegmenter:
     """
 
     resolution: int = 96
-    iterations: int = 2
+    iterations: int = 1
     batch_size = 1
 
     @property
@@ -47,8 +47,9 @@ class GrabCutSegmenter:
         x = np.abs(left + (np.arange(width) + 0.5) * (right - left) / width - centre[0]) * 2 / sides[0]
         y = np.abs(top + (np.arange(height) + 0.5) * (bottom - top) / height - centre[1]) * 2 / sides[1]
         x, y = np.meshgrid(x, y)
+        # A certain core down the middle keeps heads and legs, which GrabCut would otherwise shave off.
         labels = np.select(
-            [(x < 0.15) & (y < 0.3), (x > 1) | (y > 1), x**2 + y**4 < 0.8],
+            [(x / 0.25) ** 2 + (y / 0.9) ** 2 < 1, (x > 1) | (y > 1), x**4 + y**8 < 1],
             [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD],
             cv2.GC_PR_BGD,
         ).astype(np.uint8)
