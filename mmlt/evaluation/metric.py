@@ -1,5 +1,6 @@
 """Tracking metrics as an MMEngine metric."""
 
+import logging
 from collections import abc, defaultdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from mmengine.logging import print_log
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import write_results, write_submission
+from mmlt.core.limits import MAX_COORDINATE
 from mmlt.core.metrics import HEAD_THRESHOLD, Report, count_sequence, format_report, report
 from mmlt.core.metrics.reports import COLUMNS
 from mmlt.core.sequence import Sequence
@@ -78,10 +80,12 @@ class MOTMetric(BaseMetric):
         if is_main_process():
             self._write(sequences, tables)
 
+        for reason in filter(None, (sequence.unscorable for sequence in sequences)):
+            print_log(f'Not scored: {reason}', 'current', logging.WARNING)
         counts = {
             sequence.name: count_sequence(sequence, tables[sequence.name], self.head_threshold)
             for sequence in sequences
-            if sequence.annotations is not None
+            if sequence.annotations is not None and not sequence.unscorable
         }
         self.report = report(counts) if counts else None
         if self.report is None:
@@ -116,10 +120,10 @@ def _tracks(instances: Any) -> Tracks:
 
 
 def _table(frames: dict[int, Tracks]) -> BoxTable:
-    """One table, with ids from 1 as result files have them. mmdet's trackers count from 0."""
+    """What a result file can hold: ids from 1 (mmdet's start at 0), and no boxes of a diverged network."""
     order = sorted(frames)
     table = BoxTable.from_tracks(order, [frames[frame] for frame in order])
-    table = table[table.ids >= 0]
+    table = table[(table.ids >= 0) & (abs(table.boxes) <= MAX_COORDINATE).all(axis=1)]
     np.add(table.ids, 0 in table.ids, out=table.ids)
     return table
 

@@ -12,6 +12,7 @@ from mmlt.core.dialects import DIALECTS, Dialect
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
+from mmlt.core.limits import MAX_REGIONS_PER_FRAME
 from mmlt.core.structures import BoxTable
 
 logger = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ def read_annotations(rows: Rows, dialect: Dialect) -> tuple[BoxTable, str | None
         negative = (rows.column(column) < 0) & (labels >= 0)
         rows.refuse(negative, column, f'the {side} is {{}}. Boxes are left, top, width, height.')
     rows.check_unique(ids, labels)
+    rows.check_crowding(np.isin(categories, dialect.regions), MAX_REGIONS_PER_FRAME, 'ignored regions')
     table = rows.table(
         ids, np.ones(len(rows)), labels, categories=categories, visibility=_visibility(rows, dialect)
     )

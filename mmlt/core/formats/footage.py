@@ -4,28 +4,13 @@ Decoders are imported on first use, since scoring needs none and starts faster w
 """
 
 import logging
-import os
-import re
 from functools import cached_property
 from pathlib import Path
 
 from mmlt.core.errors import MmltError
+from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order  # noqa: F401
 
 logger = logging.getLogger(__name__)
-
-IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff')
-VIDEO_SUFFIXES = ('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv')
-
-
-def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
-    """Sorted names in ``folder`` that have one of the lower-case ``suffixes`` and are not hidden."""
-    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
-    return sorted(name for name in names if name.lower().endswith(suffixes) and not name.startswith('.'))
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts ``image2`` before ``image10``."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r'(\d+)', name)]
 
 
 class ImageFolder:
@@ -66,16 +51,11 @@ class ImageFolder:
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        """(width, height) of the first image as it is shown, from its header."""
-        from PIL import ExifTags, Image
+        """(width, height) of the first image."""
+        from mmlt.core.video import read_image
 
-        path = self(self.frames.start)
-        try:
-            with Image.open(path) as image:
-                turned = image.format == 'JPEG' and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-                return (image.height, image.width) if turned else image.size
-        except (OSError, Image.DecompressionBombError) as error:
-            raise MmltError(f'{path} cannot be read as a frame ({error}). Replace it.') from None
+        height, width, _ = read_image(self(self.frames.start)).shape
+        return width, height
 
 
 class Video:
@@ -86,9 +66,10 @@ class Video:
 
         from mmlt.core.video import open_source
 
-        source = open_source(path)
-        self._path, self.fps, self.size = path, source.fps, source.size
-        with av.open(str(path)) as container:  # Packets are counted because headers can be wrong.
+        with open_source(path) as source:
+            self._path, self.fps, self.size = path, source.fps, source.size
+        # Packets are counted because a header's count can be wrong.
+        with av.open(str(path), metadata_errors='replace') as container:
             self.frames = range(sum(p.size > 0 and not p.is_discard for p in container.demux(video=0)))
 
     def __call__(self, frame: int) -> Path:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
+from mmlt.core.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def copies_of(name: str) -> list[str]:
 def find_layouts(path: Path) -> list[Layout]:
     """The sequences at or under ``path``, by name, with one copy of each MOT17 video."""
     found: dict[str, Layout] = {}
-    for layout in _search(path, ()):
+    for layout in _search(path):
         if (other := found.setdefault(layout.name, layout)) is not layout:
             raise MmltError(
                 f'{other.path} and {layout.path} are both named {layout.name}, so their results would '
@@ -69,8 +69,8 @@ def find_layouts(path: Path) -> list[Layout]:
     return [found[name] for name in sorted(preferred)]
 
 
-def _search(path: Path, above: tuple[Path, ...]) -> Iterator[Layout]:
-    if _is_zip(path):
+def _search(path: Path, above: tuple[Path, ...] = (), open_zips: bool = True) -> Iterator[Layout]:
+    if open_zips and _is_zip(path):
         yield from _search_zip(path)
     elif not path.is_dir() or (real := path.resolve()) in above:  # The second is a loop of links.
         return
@@ -83,7 +83,7 @@ def _search(path: Path, above: tuple[Path, ...]) -> Iterator[Layout]:
             layout
             for child in _children(path)
             if not (_is_zip(child) and child.with_suffix('').is_dir())  # Already unpacked by the user.
-            for layout in _search(child, (*above, real))
+            for layout in _search(child, (*above, real), open_zips)
         ]
         yield from layouts
         # VisDrone's annotations can be scored without their images.
@@ -97,7 +97,7 @@ def _search_zip(archive: Path) -> Iterator[Layout]:
     if not holds_sequences(archive):
         return
     folder = unpack_zip(archive)
-    for layout in _search(folder, ()):
+    for layout in _search(folder, open_zips=False):
         yield replace(layout, path=archive, name=archive.stem if layout.folder == folder else layout.name)
 
 

@@ -10,16 +10,15 @@ from pathlib import Path
 from mmlt.core.dialects import DIALECTS, Dialect, dialect_named
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.annotations import guess_dialect, read_annotations, with_labels
-from mmlt.core.formats.footage import IMAGE_SUFFIXES, ImageFolder, Video, list_files
+from mmlt.core.formats.footage import ImageFolder, Video
 from mmlt.core.formats.layouts import Layout, find_layouts
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
 from mmlt.core.limits import MAX_FRAMES, check_image_size, check_limit
+from mmlt.core.media import ASSUMED_FPS, IMAGE_SUFFIXES, list_files
 from mmlt.core.sequence import Sequence, Split
 
 logger = logging.getLogger(__name__)
-
-ASSUMED_FPS = 30.0
 
 
 def find_sequences(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.text import locate, read_numbers
+from mmlt.core.formats.text import locate, read_columns
 from mmlt.core.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE, MAX_FRAMES, MAX_ID
 from mmlt.core.structures import BoxTable
 
@@ -21,8 +21,8 @@ class Rows:
 
     def __init__(self, path: Path, offset: int = 0, option: str = '--frame-offset') -> None:
         self.path, self._offset, self._option = path, offset, option
-        self._values = read_numbers(path)
-        self.width = self._values.shape[1]
+        self._columns = read_columns(path)
+        self.width = len(self._columns)
         numbers = self.whole(1, 'frame', MAX_FRAMES)
         self.frames = numbers + (offset - 1)
         self.refuse(numbers < 0, 1, 'frame {} is negative. Number the frames from 1.')
@@ -30,24 +30,18 @@ class Rows:
         self.refuse(self.frames < 0, 1, f'frame {{}} is before the first, which is 1. {shift}')
         self.refuse(self.frames >= MAX_FRAMES, 1, f'frame {{}} is shifted past the limit. Check {option}.')
         self._order = np.argsort(self.frames, kind='stable')
-        ascending = self.frames[self._order]
-        crowded = ascending[MAX_BOXES_PER_FRAME:] == ascending[:-MAX_BOXES_PER_FRAME]
-        self.refuse(
-            self._order[MAX_BOXES_PER_FRAME:][crowded],
-            1,
-            f'frame {{}} has more boxes than the limit of {MAX_BOXES_PER_FRAME:,}. Drop the weakest.',
-        )
+        self.check_crowding(np.ones(len(self), bool), MAX_BOXES_PER_FRAME, 'boxes')
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self._columns[0])
 
     def column(self, column: int, default: float = np.nan) -> np.ndarray:
         """(N,) values of a column, counted from 1, or ``default`` where the file ends before it."""
-        return self._values[:, column - 1] if column <= self.width else np.full(len(self), float(default))
+        return self._columns[column - 1] if column <= self.width else np.full(len(self), float(default))
 
     def bounded(self, column: int, what: str, limit: float = np.inf, default: float = 1) -> np.ndarray:
         """(N,) values of a column, which must be finite and no larger than ``limit``."""
-        values = np.ascontiguousarray(self.column(column, default))
+        values = self.column(column, default).astype(float)
         self.refuse(~np.isfinite(values), column, f'the {what} is {{}}. Correct or delete the row.')
         self.refuse(abs(values) > limit, column, f'{what} {{}} is past the limit of {limit:,}. Correct it.')
         return values
@@ -86,6 +80,13 @@ class Rows:
                 + (f'; or shift the frames with {self._option} {shift}.' if fits else '.'),
             )
 
+    def check_crowding(self, counted: np.ndarray, limit: int, what: str) -> None:
+        """Refuse a frame with more than ``limit`` of the rows in the mask ``counted``."""
+        rows = self._order[counted.take(self._order)]
+        frames = self.frames.take(rows)
+        beyond = rows[limit:][frames[limit:] == frames[:-limit]]
+        self.refuse(beyond, 1, f'frame {{}} has more {what} than the limit of {limit:,}. Leave some out.')
+
     def check_unique(self, ids: np.ndarray, labels: np.ndarray) -> None:
         """Refuse an id that one class has twice in a frame. Negative ids and labels are exempt."""
         rows = np.flatnonzero((ids >= 0) & (labels >= 0))
@@ -96,10 +97,9 @@ class Rows:
 
     def table(self, ids: np.ndarray, scores: np.ndarray, labels: np.ndarray, **more: np.ndarray) -> BoxTable:
         """The boxes and the given (N,) columns, sorted by frame."""
-        boxes = self._values[:, 2:6].take(self._order, axis=0)
-        if not abs(boxes).max(initial=0) <= MAX_COORDINATE:
-            for column, what in enumerate(('left edge', 'top edge', 'width', 'height'), 3):
-                self.bounded(column, what, MAX_COORDINATE)
+        boxes = np.empty((len(self), 4))
+        for place, what in enumerate(('left edge', 'top edge', 'width', 'height')):
+            boxes[:, place] = self.bounded(place + 3, what, MAX_COORDINATE).take(self._order)
         boxes[:, 2] += boxes[:, 0]
         boxes[:, 3] += boxes[:, 1]
         columns = dict(frames=self.frames, ids=np.maximum(ids, -1), scores=scores, labels=labels, **more)

@@ -4,6 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +16,17 @@ from mmlt.core.limits import MAX_FILE_BYTES, check_limit
 logger = logging.getLogger(__name__)
 
 ENCODING = 'utf-8-sig'
-COLUMNS = 'frame, id, left, top, width, height'
+_COLUMN_NAMES = (
+    ('frame', 'frameid'),
+    ('id', 'trackid'),
+    ('left', 'x', 'x1', 'xmin'),
+    ('top', 'y', 'y1', 'ymin'),
+    ('width', 'w'),
+    ('height', 'h'),
+)
+_OTHER_NAMES = 'x2', 'y2', 'xmax', 'ymax', 'right', 'bottom', 'cx', 'cy', 'class', 'score', 'conf'
+COLUMNS = ', '.join(names[0] for names in _COLUMN_NAMES)
+_FRACTIONS = 6, 8  # Scores and visibilities, which may start with a plain 1.
 _NUMBER = re.compile(r'[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)', re.IGNORECASE | re.ASCII)
 
 
@@ -28,29 +39,47 @@ def read_text(path: Path) -> str:
         raise MmltError(f'{path} is not UTF-8 text. Save it as UTF-8.') from None
 
 
-def read_numbers(path: Path) -> np.ndarray:
-    """(N, C) float64, a row for each line of data. C is at least 6."""
+def read_columns(path: Path) -> list[np.ndarray]:
+    """At least six (N,) columns of int64 or float64, with a row for each line of data."""
     _check_size(path)
     with warnings.catch_warnings(action='ignore', category=UserWarning):  # NumPy warns of empty files.
+        warnings.simplefilter('error', DeprecationWarning)  # Or NumPy before 2.3 reads 1.7 as the integer 1.
         try:
-            values = np.loadtxt(path, delimiter=',', comments=None, ndmin=2, encoding=ENCODING)
+            columns = _read_tidy(path)
         except ValueError:
-            values = _read_untidy(path)
-    if not len(values):
-        return np.empty((0, 6))
-    if values.shape[1] < 6:
-        raise MmltError(f'{locate(path, 0)}: {values.shape[1]} values. A row starts with {COLUMNS}.')
-    return values
+            columns = list(_read_untidy(path).T)
+    if not len(columns[0]):
+        return list(np.empty((6, 0)))
+    if len(columns) < 6:
+        raise MmltError(f'{locate(path, 0)}: {len(columns)} values. A row starts with {COLUMNS}.')
+    return columns
 
 
 def locate(path: Path, row: int) -> str:
-    """The file and line of one row of `read_numbers`, to start a message with."""
+    """The file and line of one row of `read_columns`, to start a message with."""
     number, _ = next(islice(_data_lines(path), row, None))
     return f'{path}, line {number}'
 
 
 def _check_size(path: Path) -> None:
     check_limit(path.stat().st_size, MAX_FILE_BYTES, f'{path}: the size in bytes', 'Split the sequence.')
+
+
+def _read_tidy(path: Path) -> list[np.ndarray]:
+    """Integers parse three times as fast as floats, so columns that start with one are tried as such."""
+    load = partial(np.loadtxt, path, delimiter=',', comments=None, encoding=ENCODING)
+    with path.open('rb') as file:
+        fields = file.readline(1000).split(b',')
+    whole = [
+        field.strip(b' -\r\n').isdigit() and place not in _FRACTIONS for place, field in enumerate(fields)
+    ]
+    try:
+        rows = load(
+            dtype=[(str(place), 'i8' if is_whole else 'f8') for place, is_whole in enumerate(whole)], ndmin=1
+        )
+    except ValueError:
+        return list(load(ndmin=2).T)
+    return [rows[str(place)] for place in range(len(fields))]
 
 
 def _read_untidy(path: Path) -> np.ndarray:
@@ -86,9 +115,20 @@ def _data_lines(path: Path, announce: bool = False) -> Iterator[tuple[int, str]]
         else:
             header = f'{path}, line {number}'
             if announce:
+                _check_header(header, row)
                 logger.info('%s: skipped as a header. Columns are read as %s.', header, COLUMNS)
     if header and not started:
         raise MmltError(f'{header}: only text up to here, and no rows. A row starts with {COLUMNS}.')
+
+
+def _check_header(place: str, row: str) -> None:
+    """Refuse a header that gives one of the first six columns another meaning."""
+    names = [re.sub(r'[\W_]|bbox|box|bb', '', name.lower()) for name in row.split(',')]
+    for name, expected in zip(names, _COLUMN_NAMES, strict=False):
+        if name not in expected and any(name in known for known in (*_COLUMN_NAMES, _OTHER_NAMES)):
+            raise MmltError(
+                f'{place}: the header has {name!r} for {expected[0]!r}. A row starts with {COLUMNS}.'
+            )
 
 
 def _with_commas(line: str) -> str:

@@ -1,6 +1,7 @@
 """Zips and videos, unpacked once into the cache."""
 
 import hashlib
+import re
 import shutil
 import zipfile
 import zlib
@@ -22,17 +23,15 @@ from mmlt.core.limits import (
 
 FORMAT_VERSION = 1
 JPEG_QUALITY = 95
+_SEQUENCE_FILE = re.compile(
+    r'(^|[/\\])(gt\.txt$|seqinfo\.ini$|(img1|sequences)[/\\]|annotations[/\\].*\.txt$)'
+)
 
 
 def holds_sequences(archive: Path) -> bool:
     """Whether a zip has annotations or frames in a known layout, judged by its names alone."""
     with _open(archive) as opened:
-        paths = map(PureWindowsPath, opened.namelist())
-        marks = 'img1', 'sequences', 'annotations'
-        return any(
-            path.name in ('gt.txt', 'seqinfo.ini') or (path.suffix != '.json' and set(path.parts) & {*marks})
-            for path in paths
-        )
+        return any(map(_SEQUENCE_FILE.search, opened.namelist()))
 
 
 def unpack_zip(archive: Path) -> Path:
@@ -49,13 +48,15 @@ def _cached(source: Path, fill: Callable[[Path, Path], None]) -> Path:
     """A folder that appears whole or not at all, and anew when ``source`` changes."""
     status = source.stat()
     key = hashlib.sha256(repr((source.resolve(), status.st_size, status.st_mtime_ns)).encode()).hexdigest()
-    folder = cache_dir() / f'unpacked-v{FORMAT_VERSION}' / key[:24]
+    # It bears the source's name, so that a message about a file in it says where that came from.
+    entry = cache_dir() / f'unpacked-v{FORMAT_VERSION}' / key[:24]
+    folder = entry / source.name
     if folder.is_dir():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix('.lock')):
+    entry.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry / 'lock'):
         if not folder.is_dir():
-            scratch = folder.with_suffix('.partial')
+            scratch = entry / 'partial'
             shutil.rmtree(scratch, ignore_errors=True)  # Left by a process that was killed.
             scratch.mkdir()
             try:

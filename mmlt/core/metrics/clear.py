@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mmlt.core.metrics.matching import in_frame, match_frame
+from mmlt.core.metrics.matching import in_frame, match_frame, repeats
 from mmlt.core.metrics.pairs import Pairs, expand, spans
 
 _CONTINUITY_BONUS = 1000
@@ -13,7 +13,7 @@ def count_clear(close: Pairs) -> dict[str, float]:
     steps = _steps(close)
     matched = np.flatnonzero(_match_in_time(close, steps))
     tracks = close.truth.tracks.take(close.rows.take(matched))
-    order = np.argsort((tracks << 32) + steps.take(matched))
+    order = np.argsort((tracks.astype(np.int64) << 32) + steps.take(matched))
     matched, tracks = matched.take(order), tracks.take(order)
     same_track = np.diff(tracks) == 0
 
@@ -42,7 +42,7 @@ def _match_in_time(close: Pairs, steps: np.ndarray) -> np.ndarray:
 
     Call the pairs of one link in consecutive steps a run. Once matched, a run stays matched to its end.
     """
-    keys = (close.links << 32) + steps
+    keys = (close.links.astype(np.int64) << 32) + steps
     order = np.argsort(keys)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
@@ -63,8 +63,7 @@ def _match_in_time(close: Pairs, steps: np.ndarray) -> np.ndarray:
     # A pair without a rival is matched whatever came before. Its run then rules out rivals in later frames.
     rest, rows, columns = order, close.rows.take(order), close.columns.take(order)
     while len(rest):
-        alone = (np.bincount(rows) == 1).take(rows) & (np.bincount(columns) == 1).take(columns)
-        starts = places.take(rest[alone])
+        starts = places.take(rest[~(repeats(rows) | repeats(columns))])
         hold(starts[np.diff(runs.take(starts), prepend=-1) > 0])
         left = free_rows.take(rows) & free_columns.take(columns)
         rest, rows, columns = rest[left], rows[left], columns[left]

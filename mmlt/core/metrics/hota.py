@@ -10,7 +10,6 @@ ALPHAS = np.arange(0.05, 0.99, 0.05)  # The IoU thresholds that the scores are a
 
 def count_hota(pairs: Pairs) -> dict[str, np.ndarray]:
     """Sums over the true positives at each of `ALPHAS`: their number, IoU and association scores."""
-    ious, links = pairs.ious, pairs.links
     true_lengths, predicted_lengths = (
         np.bincount(side.tracks, minlength=tracks.max(initial=0) + 1)[tracks]
         for side, tracks in zip((pairs.truth, pairs.predicted), pairs.link_tracks, strict=True)
@@ -18,14 +17,15 @@ def count_hota(pairs: Pairs) -> dict[str, np.ndarray]:
     lengths = true_lengths + predicted_lengths
 
     # How well two tracks align overall, before any box is matched, decides between rival pairs.
-    totals = np.bincount(pairs.columns, ious).take(pairs.columns) + np.bincount(pairs.rows, ious).take(
-        pairs.rows
-    )
-    potential = np.bincount(links, ious / (totals - ious), len(lengths))
+    potential = np.zeros(len(lengths))
+    for part in pairs.batches():
+        by_column, by_row = (np.bincount(boxes, part.ious).take(boxes) for boxes in (part.columns, part.rows))
+        np.add.at(potential, part.links, part.ious / (by_column + by_row - part.ious))
     alignment = potential / np.maximum(lengths - potential, EPSILON)
-    matched = np.flatnonzero(match(pairs, alignment.take(links) * ious))
+    chosen = [match(part, alignment.take(part.links) * part.ious) for part in pairs.batches()]
+    matched = pairs.where(np.concatenate([np.empty(0, bool), *chosen]))
 
-    ious, (used, links) = ious.take(matched), rank(links.take(matched))
+    ious, (used, links) = matched.ious, rank(matched.links)
     passed, bins = np.searchsorted(ALPHAS - EPSILON, ious, 'right'), len(ALPHAS) + 1
     hits = _at_least(np.bincount(links * bins + passed, minlength=len(used) * bins).reshape(-1, bins))
     squares = hits.astype(float) ** 2

@@ -34,9 +34,16 @@ linear_sum_assignment = _load_solver()
 def match(pairs: Pairs, gains: np.ndarray) -> np.ndarray:
     """(P,) mask of the pairs with the largest total of (P,) positive ``gains``, using no box twice."""
     chosen, rest = settle(pairs.rows, pairs.columns, gains, margin=_TIE)
-    if not len(rest):
-        return chosen
     frames = pairs.truth.frames[pairs.rows[rest]]
+    # Nothing beats a frame in which all rows, or all columns, have their first choice.
+    for choosers, offers in (pairs.rows, pairs.columns), (pairs.columns, pairs.rows):
+        first = gains[rest] + _TIE >= _best(choosers[rest], gains[rest])
+        clashes = repeats(choosers[rest[first]]) | repeats(offers[rest[first]])
+        disputed = np.isin(frames, frames[first][clashes], kind='table')
+        chosen[rest[first & ~disputed]] = True
+        rest, frames = rest[disputed], frames[disputed]
+        if not len(rest):
+            return chosen
     rows, columns = (_renumber(boxes[rest], frames) for boxes in (pairs.rows, pairs.columns))
     chosen[rest] = best = _solve_each(frames, rows, columns, gains[rest])
     # The best matching is the only one if it still wins with a handicap.
@@ -98,14 +105,27 @@ def solve(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple
     return partners[rows] == columns
 
 
-def _best_rival(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """(P,) largest gain of another pair with the same box. Exact for the best pairs, infinite for others."""
-    best, second = np.zeros((2, boxes.max() + 1))
+def repeats(boxes: np.ndarray) -> np.ndarray:
+    """(P,) mask of the pairs whose entry in ``boxes`` another pair has too."""
+    return (np.bincount(boxes) > 1).take(boxes)
+
+
+def _best(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """(P,) largest gain among the pairs with the same entry in ``boxes``."""
+    best = np.zeros(boxes.max(initial=0) + 1)
     np.maximum.at(best, boxes, gains)
-    leads = gains == best.take(boxes)
-    np.maximum.at(second, boxes, gains * ~leads)
-    second = np.where(np.bincount(boxes, leads) > 1, best, second)
-    return np.where(leads, second.take(boxes), np.inf)
+    return best.take(boxes)
+
+
+def _best_rival(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """(P,) largest gain of another pair with the same entry in ``boxes``."""
+    rivals = _best(boxes, gains)
+    leaders = np.flatnonzero(gains == rivals)
+    leaders = leaders[~repeats(boxes.take(leaders))]
+    others = gains.copy()
+    others[leaders] = 0
+    rivals[leaders] = _best(boxes, others).take(leaders)
+    return rivals
 
 
 def _renumber(boxes: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from mmlt.core.structures import BoxTable
 
 EPSILON = np.finfo(float).eps
 MIN_IOU = 0.5  # For CLEAR, the identity metrics and the ignore rules.
-_BATCH = 2**16  # Candidate pairs at a time, which keeps the work in the processor's cache.
+_BATCH = 2**16  # Pairs at a time, which keeps the work in the processor's cache.
 
 
 class Side(NamedTuple):
@@ -21,8 +21,8 @@ class Side(NamedTuple):
     frames: np.ndarray
     tracks: np.ndarray
 
-    def select(self, rows: np.ndarray) -> Self:
-        """The boxes of a mask."""
+    def select(self, rows: np.ndarray | slice) -> Self:
+        """The boxes of a mask or a slice."""
         return type(self)(self.frames[rows], self.tracks[rows])
 
 
@@ -30,7 +30,7 @@ class Side(NamedTuple):
 class Pairs:
     """Pairs of a true and a predicted box in the same frame, sorted by the true box.
 
-    A *link* is a true track together with a predicted one.
+    A *link* is a true track together with a predicted one. Indices are int32, to save memory.
 
     Attributes:
         truth: All true boxes, paired or not.
@@ -53,40 +53,57 @@ class Pairs:
     @classmethod
     def between(cls, truth: BoxTable, predicted: BoxTable) -> Self:
         """Find all pairs that overlap."""
-        rows, columns, ious = _overlaps(truth, predicted)
+        rows, columns, ious = map(np.concatenate, zip(*_overlaps(truth, predicted), strict=True))
         true_tracks, predicted_tracks = rank(truth.ids + 1)[1], rank(predicted.ids + 1)[1]
         width = predicted_tracks.max(initial=0) + 1
-        keys, links = rank((true_tracks * width).take(rows) + predicted_tracks.take(columns))
+        keys, links = rank((true_tracks * np.int64(width))[rows] + predicted_tracks[columns])
         sides = Side(truth.frames, true_tracks), Side(predicted.frames, predicted_tracks)
         return cls(*sides, rows, columns, ious, links, np.array(np.divmod(keys, width)))
 
+    def batches(self) -> Iterator[Self]:
+        """The pairs in parts of whole frames, each with its own boxes. Small parts need little memory."""
+        firsts = sorted(set(self.truth.frames[self.rows[::_BATCH]]))
+        for span in pairwise([*firsts, np.iinfo(np.int64).max]):
+            true, predicted = (
+                slice(*side.frames.searchsorted(span)) for side in (self.truth, self.predicted)
+            )
+            part = self._pick(slice(*self.rows.searchsorted((true.start, true.stop))))
+            yield replace(
+                part,
+                truth=self.truth.select(true),
+                predicted=self.predicted.select(predicted),
+                rows=part.rows - true.start,
+                columns=part.columns - predicted.start,
+            )
+
     def where(self, mask: np.ndarray) -> Self:
         """The same boxes, with only the pairs of a (P,) mask."""
-        kept = np.flatnonzero(mask)
-        return replace(self, **{k: getattr(self, k).take(kept) for k in ('rows', 'columns', 'ious', 'links')})
+        return self._pick(np.flatnonzero(mask))
+
+    def _pick(self, kept: np.ndarray | slice) -> Self:
+        return replace(
+            self, **{key: getattr(self, key)[kept] for key in ('rows', 'columns', 'ious', 'links')}
+        )
 
     def among(self, truth: np.ndarray, predicted: np.ndarray) -> Self:
         """Only the boxes of two masks, and the pairs between them."""
         if truth.all() and predicted.all():
             return self
         pairs = self.where(truth.take(self.rows) & predicted.take(self.columns))
-        return replace(
-            pairs,
-            truth=self.truth.select(truth),
-            predicted=self.predicted.select(predicted),
-            rows=(np.cumsum(truth) - 1).take(pairs.rows),
-            columns=(np.cumsum(predicted) - 1).take(pairs.columns),
-        )
+        for boxes, kept in (pairs.rows, truth), (pairs.columns, predicted):
+            boxes[:] = (np.cumsum(kept, dtype=np.int32) - 1)[boxes]
+        return replace(pairs, truth=self.truth.select(truth), predicted=self.predicted.select(predicted))
 
 
 def rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct ones of (N,) non-negative integers, ascending, and each value's index among them."""
+    """The distinct ones of (N,) non-negative integers, ascending, and each value's int32 index among them."""
     top = values.max(initial=0)
     if top > 8 * len(values):
-        return np.unique(values, return_inverse=True)
+        distinct, ranks = np.unique(values, return_inverse=True)
+        return distinct, ranks.astype(np.int32)
     present = np.zeros(top + 1, bool)
     present[values] = True
-    return np.flatnonzero(present), (np.cumsum(present) - 1).take(values)
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1).take(values)
 
 
 def spans(keys: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -102,17 +119,18 @@ def expand(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return indices
 
 
-def _overlaps(truth: BoxTable, predicted: BoxTable) -> tuple[np.ndarray, ...]:
-    """Rows, columns and IoUs. With predictions sorted by left edge, a true box meets one stretch of them."""
-    order = np.argsort(_on_one_axis(predicted, 0))
-    lefts = _on_one_axis(predicted, 0).take(order)
+def _overlaps(truth: BoxTable, predicted: BoxTable) -> Iterator[tuple[np.ndarray, ...]]:
+    """Batches of rows, columns and IoUs. Sorted by left edge, the predictions near a box form one stretch."""
+    yield np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
+    order = np.argsort(_on_one_axis(predicted, 0)).astype(np.int32)
     reach = np.maximum.accumulate(_on_one_axis(predicted, 2).take(order))
     starts = np.searchsorted(reach, _on_one_axis(truth, 0))
-    counts = np.maximum(np.searchsorted(lefts, _on_one_axis(truth, 2), 'right') - starts, 0)
+    stops = np.searchsorted(_on_one_axis(predicted, 0).take(order), _on_one_axis(truth, 2), 'right')
+    counts = np.maximum(stops - starts, 0)
 
     first, second = truth.boxes.T.copy(), predicted.boxes.T.take(order, axis=1)
     first_area, second_area = ((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
-    parts, found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
+    found = 0
     for start, stop in spans(np.cumsum(counts) // _BATCH):
         rows = np.repeat(np.arange(start, stop), counts[start:stop])
         columns = expand(starts[start:stop], counts[start:stop])
@@ -123,10 +141,9 @@ def _overlaps(truth: BoxTable, predicted: BoxTable) -> tuple[np.ndarray, ...]:
         kept = np.flatnonzero(shared > EPSILON)
         rows, columns, shared = rows.take(kept), columns.take(kept), shared.take(kept)
         union = first_area.take(rows) + second_area.take(columns) - shared
-        parts.append((rows, order.take(columns), shared / union))
+        yield rows.astype(np.int32), order.take(columns), shared / union
         found += len(rows)
         check_limit(found, MAX_OVERLAPS, 'the number of overlapping boxes', 'Split the sequence.')
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _on_one_axis(table: BoxTable, edge: int) -> np.ndarray:

@@ -34,7 +34,8 @@ def count_sequence(
     if truth is None or sequence.unscorable:
         raise MmltError(sequence.unscorable or f'{sequence.path} has no gt/gt.txt to score against.')
     if classes is None:
-        classes = [name for name in sequence.classes if name not in dialect.unscored] or sequence.classes
+        scored = set(dialect.classes) - set(dialect.unscored)
+        classes = [name for name in sequence.classes if name in scored] or sequence.classes
     results = sequence.within(results)
     if dialect.regions:
         regions = truth[_is_among(truth, dialect.regions)]

@@ -1,0 +1,102 @@
+"""Scoring, from files to numbers: ``mmlt eval`` as a new process, beside TrackEval."""
+
+import contextlib
+import io
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Row, seconds
+from mmlt.cli import main
+
+# Frames, and annotated boxes a frame, of the seven training videos. About 55% of the boxes are pedestrians.
+MOT17 = (600, 50), (1050, 103), (837, 10), (525, 20), (654, 27), (900, 12), (750, 27)
+
+
+def write_sequence(data: Path, results: Path, name: str, frames: int, boxes: int, scored: float) -> None:
+    """Write annotations of walkers, and a tracker's results with jitter, misses, switches and false boxes."""
+    random = np.random.default_rng([frames, boxes])
+    frame = np.tile(np.arange(1, frames + 1), boxes)
+    born = (frame == 1) | (random.random(len(frame)) < 1 / 400)
+    track = np.cumsum(born) - 1
+    age, tracks = frame - frame[born][track], born.sum()
+    size = (random.uniform(90, 220, (tracks, 1)) * (0.4, 1))[track]
+    corner = random.uniform(0, (1850, 900), (tracks, 2))[track]
+    corner += random.normal(0, 0.5, (tracks, 2))[track] * age[:, None]
+    category = np.where(random.random(tracks) < scored, 1, random.choice((3, 4, 7, 9), tracks))[track]
+    (data / name / 'gt').mkdir(parents=True)
+    (data / name / 'seqinfo.ini').write_text(f'[Sequence]\nseqLength={frames}\n')
+    truth = np.column_stack(
+        [frame, track + 1, corner, size, category == 1, category, random.random(len(frame))]
+    )
+    np.savetxt(data / name / 'gt' / 'gt.txt', truth, '%d,' * 8 + '%.5f')
+
+    ids = np.cumsum(born | (random.random(len(frame)) < 0.003))
+    box = np.hstack([corner, size]) + random.normal(0, 0.04, (len(frame), 4)) * np.tile(size, 2)
+    box[(random.random(ids[-1] + 1) < 0.03)[ids], 0] += 60
+    seen = np.isin(category, (1, 7)) & np.repeat(random.random(len(frame) // 5 + 1) < 0.9, 5)[: len(frame)]
+    rows = np.column_stack([frame, ids, box, random.uniform(0.5, 1, len(frame))])[seen]
+    results.mkdir(exist_ok=True)
+    rows = rows[np.argsort(rows[:, 0], kind='stable')]
+    np.savetxt(results / f'{name}.txt', rows, '%d,%d,' + '%.2f,' * 5 + '-1,-1,-1')
+
+
+def run_trackeval(data: Path, results: Path, benchmark: str) -> dict[str, Any]:
+    """TrackEval's scores for each sequence folder in ``data``, and for ``COMBINED_SEQ``."""
+    import trackeval
+
+    quiet = dict.fromkeys(('PRINT_RESULTS', 'OUTPUT_SUMMARY', 'OUTPUT_DETAILED', 'PLOT_CURVES'), False)
+    with contextlib.redirect_stdout(io.StringIO()):
+        dataset = trackeval.datasets.MotChallenge2DBox(
+            dict(
+                GT_FOLDER=str(data),
+                TRACKERS_FOLDER=str(results.parent),
+                TRACKERS_TO_EVAL=[results.name],
+                TRACKER_SUB_FOLDER='',
+                SKIP_SPLIT_FOL=True,
+                BENCHMARK=benchmark,
+                SEQ_INFO={folder.name: None for folder in data.iterdir()},
+            )
+        )
+        metrics = [trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(), trackeval.metrics.Identity()]
+        scores, _ = trackeval.Evaluator(quiet | {'LOG_ON_ERROR': None}).evaluate([dataset], metrics)
+    return {name: row['pedestrian'] for name, row in scores['MotChallenge2DBox'][results.name].items()}
+
+
+def time_trackeval(data: Path, results: Path, benchmark: str) -> float:
+    """Seconds for one run, with TrackEval's imports but without the start of Python and NumPy."""
+    return seconds(partial(run_trackeval, data, results, benchmark))
+
+
+def time_mmlt(data: Path, results: Path, copies: int = 1) -> float:
+    """Seconds for the whole command, for each of the ``copies`` of a data set."""
+    arguments = ['eval', str(data), str(results)]
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        main(arguments)  # Once in this process too, whose peak memory is what the table shows.
+    command = [sys.executable, '-m', 'mmlt', *arguments]
+    return seconds(partial(subprocess.run, command, check=True, capture_output=True)) / copies
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    """MOT17's size, ten times that, and one crowded sequence."""
+    usual, large, crowd, results = (scratch / name for name in ('usual', 'large', 'crowd', 'results'))
+    large.mkdir()
+    for index, (frames, boxes) in enumerate(MOT17):
+        name = f'MOT17-{index:02}'
+        write_sequence(usual, results, name, frames, boxes, scored=0.55)
+        for copy in range(10):
+            (large / f'{name}-{copy}').symlink_to(usual / name)
+            (results / f'{name}-{copy}.txt').symlink_to(f'{name}.txt')
+    baseline = partial(time_trackeval, usual, results, 'MOT17')
+    yield Row("Scoring at MOT17's size", 'set', partial(time_mmlt, usual, results), baseline, 'TrackEval')
+    ours = partial(time_mmlt, large, results, copies=10)
+    yield Row('Scoring ten such sets', 'set', ours, baseline, 'TrackEval, on one set')
+
+    write_sequence(crowd, results, 'MOT20-05', 3315, 220, scored=0.95)
+    ours, baseline = partial(time_mmlt, crowd, results), partial(time_trackeval, crowd, results, 'MOT20')
+    yield Row('Scoring 3,315 frames of 220 people', 'run', ours, baseline, 'TrackEval')

@@ -1,0 +1,20 @@
+"""Which files count as frames and videos, without loading a decoder."""
+
+import os
+import re
+from pathlib import Path
+
+ASSUMED_FPS = 30.0
+IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff')
+VIDEO_SUFFIXES = ('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv')
+
+
+def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """Sorted names in ``folder`` that have one of the lower-case ``suffixes`` and are not hidden."""
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
+    return sorted(name for name in names if name.lower().endswith(suffixes) and not name.startswith('.'))
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts ``image2`` before ``image10``."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r'(\d+)', name)]
