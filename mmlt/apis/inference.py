@@ -1,7 +1,8 @@
 """Tracking from Python. With an ONNX file, nothing here imports torch."""
 
-from collections.abc import Generator, Mapping
-from contextlib import closing
+import gc
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ import numpy as np
 from mmlt.core.association import Associator, build_associator, with_type
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
+from mmlt.core.media import ASSUMED_FPS
 from mmlt.core.network import Network
 from mmlt.core.sequence import Sequence
 from mmlt.core.stream import Detector, Stream
 from mmlt.core.structures import Detections, Tracks
 from mmlt.core.video import Source, open_source
-from mmlt.core.video.sources import ASSUMED_FPS
 
 
 class Tracker:
@@ -118,10 +119,23 @@ def _load_network(path: Path, device: str | None) -> Network:
         from mmlt.core.exported import OnnxNetwork
 
         return OnnxNetwork(path, device)
-    from mmlt.engine.checkpoint import load_model
-    from mmlt.models.runtime import TorchNetwork
+    with _no_garbage_collection():
+        from mmlt.engine.checkpoint import load_model
+        from mmlt.models.runtime import TorchNetwork
 
-    return TorchNetwork(load_model(path, device))
+        return TorchNetwork(load_model(path, device))
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Importing torch and OpenMMLab makes so many objects that rescanning them takes a fifth of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _build_associator(settings: Mapping[str, Any], fps: float) -> Associator:

@@ -14,8 +14,8 @@ from mmlt.apis.inference import Tracker
 from mmlt.core.association.offline import refine
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ResultWriter, find_sequences, write_results, write_submission
-from mmlt.core.formats.footage import IMAGE_SUFFIXES, list_files
 from mmlt.core.formats.layouts import find_layouts
+from mmlt.core.media import IMAGE_SUFFIXES, list_files
 from mmlt.core.sequence import Sequence
 from mmlt.core.structures import BoxTable, Tracks
 from mmlt.core.video import Frame, Source, TrackPainter, VideoWriter, is_live, open_source
@@ -77,7 +77,7 @@ def track(
 
 
 def _sequences_in(source: str | int | Path, split: str, dialect: str | None, offset: int) -> list[Sequence]:
-    """The sequences that ``source`` names; none if it is plain footage, which is checked if it is not live."""
+    """The sequences that ``source`` names, if any. Mistakes show here, before the slow load of a model."""
     if not is_live(source):
         path = Path(str(source))
         is_images = list_files(path, IMAGE_SUFFIXES) and not find_layouts(path.absolute())

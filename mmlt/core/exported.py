@@ -1,6 +1,6 @@
 """A tracker exported to ONNX: what its file holds, and running it without torch.
 
-The graph's first input is ``images``, (1, 3, H, W) uint8 BGR, and its outputs are the columns of `Detections`.
+The graph's first input is ``images``, (1, 3, H, W) uint8 BGR, and its outputs are named as in `Detections`.
 A paired model also takes the features of the frame before as ``previous_<level>``, reports on that frame, and
 gives the new frame's as ``features_<level>``.
 """

@@ -1,9 +1,10 @@
 """The one mapping between a source frame and the network's input, for training and inference alike."""
 
 import math
+from functools import lru_cache
 
-import cv2
 import numpy as np
+from numba import njit
 
 #: The grey around a scaled frame, as a BGR colour.
 FILL = (128, 128, 128)
@@ -31,7 +32,6 @@ class Letterbox:
         scaled_size: (width, height) of the frame inside it.
         offset: (left, top) of the frame inside it.
         fill: the colour of the rest.
-        oversampling: how many bilinear samples, along each axis, are averaged into an input pixel.
     """
 
     def __init__(self, source_size: tuple[int, int], input_size: tuple[int, int] | None) -> None:
@@ -42,7 +42,6 @@ class Letterbox:
         left, top = ((self.input_size[axis] - self.scaled_size[axis]) // 2 for axis in (0, 1))
         self.offset = (left, top) if input_size else (0, 0)
         self.fill = FILL if input_size else (0, 0, 0)
-        self.oversampling = 1 << max(round(-math.log2(scale)), 0)
 
     @property
     def matrix(self) -> np.ndarray:
@@ -57,22 +56,65 @@ class Letterbox:
         return slice(top, top + height), slice(left, left + width)
 
     def apply(self, image: np.ndarray) -> np.ndarray:
-        """The network's input, (H, W, 3), for a frame.
-
-        Shrinking averages over areas. OpenCV's area filter is quick only when it halves, so the frame is
-        resampled to the nearest power-of-two multiple of its final size and halved from there. On real
-        footage that is within 0.4 grey levels of the filter on average.
-        """
-        width, height = self.scaled_size
-        for level in reversed(range(self.oversampling.bit_length())):
-            size = width << level, height << level
-            if image.shape[1::-1] != size:
-                image = cv2.resize(image, size)  # at exactly half the size, bilinear is the area filter
-        left, top = self.offset
-        right, bottom = self.input_size[0] - width - left, self.input_size[1] - height - top
-        return cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_CONSTANT, value=self.fill)
+        """The network's input for a uint8 frame (h, w, 3), scaled by averaging over areas."""
+        result = np.full((*self.input_size[::-1], 3), self.fill[0], np.uint8)
+        (height, width, _), inside = image.shape, result[self.window]
+        if image.shape == inside.shape:
+            inside[:] = image
+        else:
+            lines = np.ascontiguousarray(image).reshape(height, 3 * width)
+            taps = *area_taps(height, inside.shape[0]), *area_taps(width, inside.shape[1])
+            _resample(lines, *taps, result, *self.offset)
+        return result
 
     def to_source(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes (N, 4) in input pixels, as float64 source pixels. They are not clipped."""
         scale = np.divide(self.source_size * 2, self.scaled_size * 2)
         return (boxes - np.array(self.offset * 2, np.float64)) * scale
+
+
+@lru_cache(maxsize=64)
+def area_taps(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
+    """How each of ``target`` pixels along one axis covers T consecutive ones of ``source`` pixels.
+
+    Returns:
+        The first of them, (target,), and each one's share of the target pixel, (target, T).
+    """
+    span = source / target
+    count = min(math.ceil(span) + 1, source)
+    starts = np.arange(target)[:, None] * span
+    pixels = np.minimum(starts.astype(np.int64), source - count) + np.arange(count)
+    covered = np.minimum(pixels + 1, starts + span) - np.maximum(pixels, starts)
+    return pixels[:, 0].astype(np.uint32), (covered.clip(min=0) / span).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _resample(
+    lines: np.ndarray,
+    rows: np.ndarray,
+    row_shares: np.ndarray,
+    columns: np.ndarray,
+    column_shares: np.ndarray,
+    result: np.ndarray,
+    left: int,
+    top: int,
+) -> None:
+    """OpenCV's area filter in a third of its time, since blending whole rows first can be vectorised."""
+    blend = np.empty(lines.shape[1], np.float32)
+    for y in range(len(rows)):
+        blend[:] = 0.5  # so that the cast below rounds
+        for tap, share in enumerate(row_shares[y]):
+            if share:
+                line = lines[rows[y] + tap]
+                for i in range(len(blend)):
+                    blend[i] += share * line[i]
+        pixels = result[top + y, left:]
+        for x in range(len(columns)):
+            blue = green = red = np.float32(0)
+            for tap in range(column_shares.shape[1]):
+                # An unsigned index spares the test for a negative one.
+                share, at = column_shares[x, tap], np.uint32(3 * (columns[x] + tap))
+                blue += share * blend[at]
+                green += share * blend[at + 1]
+                red += share * blend[at + 2]
+            pixels[x, 0], pixels[x, 1], pixels[x, 2] = blue, green, red

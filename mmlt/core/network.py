@@ -1,8 +1,8 @@
 """What tracking asks of a model, whichever engine runs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, fields
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Settings:
     association: dict[str, Any]
     suppression: dict[str, Any] | None
     paired: bool
+
+    @classmethod
+    def of(cls, model: object) -> Self:
+        """Read them from the attributes of the same names."""
+        return cls(*(getattr(model, field.name) for field in fields(cls)))
 
 
 class Loader:

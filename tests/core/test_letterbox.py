@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmlt.core.letterbox import FILL, Letterbox
-from mmlt.core.video import open_source
 
 sizes = st.tuples(st.integers(1, 400), st.integers(1, 400))
 
@@ -41,10 +40,10 @@ def test_any_frame_fits_any_input_and_maps_back(source_size, input_size):
     assert (result == FILL).all()
 
 
-@pytest.mark.parametrize('input_size', [(1088, 608), (864, 480), (576, 320), (384, 224), (1440, 800)])
-def test_shrinking_is_nearly_the_area_filter(shared_data, input_size):
-    with open_source(shared_data / 'video' / 'MOT17-09.mp4') as source:
-        image = next(iter(source))
-    letterbox = Letterbox(source.size, input_size)
+@pytest.mark.parametrize('source_size', [(1920, 1080), (640, 480), (375, 1242)])
+@pytest.mark.parametrize('input_size', [(1088, 608), (384, 224), (33, 17)])
+def test_scaling_is_opencvs_area_filter(source_size, input_size):
+    image = np.random.default_rng(0).integers(0, 256, (*source_size[::-1], 3), np.uint8)
+    letterbox = Letterbox(source_size, input_size)
     expected = cv2.resize(image, letterbox.scaled_size, interpolation=cv2.INTER_AREA)
-    assert cv2.absdiff(letterbox.apply(image)[letterbox.window], expected).mean() < 0.5
+    assert cv2.absdiff(letterbox.apply(image)[letterbox.window], expected).max() <= 1

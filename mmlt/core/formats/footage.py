@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mmlt.core.errors import MmltError
-from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order  # noqa: F401
+from mmlt.core.media import natural_order
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.footage import IMAGE_SUFFIXES, list_files, natural_order
-from mmlt.core.formats.reader import ASSUMED_FPS
 from mmlt.core.limits import check_image_size
+from mmlt.core.media import ASSUMED_FPS, IMAGE_SUFFIXES, list_files, natural_order
 from mmlt.core.sequence import Sequence
 from mmlt.core.video.images import Frame, decoded, read_image
 

@@ -4,16 +4,16 @@ import logging
 import math
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torchvision import io
 
-from mmlt.core.letterbox import Letterbox
+from mmlt.core.letterbox import Letterbox, area_taps
 from mmlt.core.network import Loader
 from mmlt.core.video.images import Frame, decoded, is_plain_jpeg
 
@@ -92,8 +92,26 @@ def letterbox_batch(images: Tensor, letterbox: Letterbox) -> Tensor:
     (width, height), (rows, columns) = letterbox.input_size, letterbox.window
     batch = images.new_full((len(images), height, width, 3), letterbox.fill[0]).permute(0, 3, 1, 2)
     if letterbox.scaled_size != letterbox.source_size:
-        size = [side * letterbox.oversampling for side in reversed(letterbox.scaled_size)]
-        images = functional.interpolate(images.float(), size, mode='bilinear')
-        images = functional.avg_pool2d(images, letterbox.oversampling).round_()
+        images = _resample(
+            _resample(images, 2, letterbox.scaled_size[1]), 3, letterbox.scaled_size[0]
+        ).round_()
     batch[:, :, rows, columns] = images
     return batch
+
+
+def _resample(images: Tensor, axis: int, length: int) -> Tensor:
+    """Scale the rows (axis 2) or the columns (axis 3) to ``length`` with the area filter, giving float32."""
+    pixels, shares = _taps_on(images.device, images.shape[axis], length)
+    shares = shares[..., None] if axis == 2 else shares
+    result = images.index_select(axis, pixels[0]) * shares[0]
+    for tap in range(1, len(pixels)):
+        result.addcmul_(images.index_select(axis, pixels[tap]), shares[tap])
+    return result
+
+
+@lru_cache(maxsize=64)
+def _taps_on(device: torch.device, source: int, target: int) -> tuple[Tensor, Tensor]:
+    """`area_taps` as the source pixels and their shares, each (T, target)."""
+    first, shares = area_taps(source, target)
+    pixels = first + np.arange(shares.shape[1])[:, None]
+    return torch.tensor(pixels, device=device), torch.tensor(shares.T.copy(), device=device)

@@ -18,9 +18,7 @@ class Step(nn.Module):
     def __init__(self, model: 'OnlineTracker') -> None:
         super().__init__()
         self.model = fold_batch_norm(model).requires_grad_(False)
-        self.settings = Settings(
-            model.input_size, model.classes, model.association, model.suppression, model.paired
-        )
+        self.settings = Settings.of(model)
         self.eval()
 
     def forward(self, images: Tensor, *previous: Tensor) -> tuple[dict[str, Tensor], tuple[Tensor, ...]]:

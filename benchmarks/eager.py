@@ -1,0 +1,86 @@
+"""The baseline for tracking: the same weights and associator, run as the papers' code runs them.
+
+That is one frame at a time in eager float32, with OpenCV's area filter, torchvision's deformable convolution,
+transposed convolutions and dense heads.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchvision.ops import deform_conv2d
+
+from mmlt.core.association import build_associator
+from mmlt.core.letterbox import Letterbox
+from mmlt.core.network import Loader, Outputs, Settings
+from mmlt.core.stream import Stream
+from mmlt.engine.checkpoint import load_model
+from mmlt.models.heads.center import CenterHead
+from mmlt.ops.deform_conv import DeformConv
+from mmlt.ops.upsample import Upsample
+
+
+def _deform(layer: DeformConv, x: Tensor) -> Tensor:
+    field = layer.conv_offset_mask(x)
+    return deform_conv2d(x, field[:, :18], layer.weight, layer.bias, padding=1, mask=field[:, 18:].sigmoid())
+
+
+def _upsample(layer: Upsample, x: Tensor, skip: Tensor) -> Tensor:
+    return skip + F.conv_transpose2d(x, layer.weight, None, layer.scale, layer.scale // 2, groups=x.shape[1])
+
+
+def _decode_densely(head: CenterHead, features: Tensor) -> dict[str, Tensor]:
+    heat = head.hm(features).sigmoid()
+    scores, places = (heat * (heat == F.max_pool2d(heat, 3, 1, 1))).flatten(1).topk(head.max_detections)
+    sides, shifts, embeddings = (b(features).flatten(2)[0].T[places] for b in (head.wh, head.reg, head.id))
+    centres = torch.stack([places % heat.shape[3], places // heat.shape[3]], -1) + shifts
+    boxes = torch.cat([centres - sides[..., :2], centres + sides[..., 2:]], -1) * head.stride
+    labels = torch.zeros_like(places)
+    return {'boxes': boxes, 'scores': scores, 'labels': labels, 'embeddings': F.normalize(embeddings, dim=-1)}
+
+
+class _AreaLoader(Loader):
+    def read(self, frame: Any, letterbox: Letterbox) -> np.ndarray:
+        image = cv2.imread(str(frame)) if isinstance(frame, Path) else frame
+        canvas = np.full((*letterbox.input_size[::-1], 3), letterbox.fill[0], np.uint8)
+        canvas[letterbox.window] = cv2.resize(image, letterbox.scaled_size, interpolation=cv2.INTER_AREA)
+        return canvas
+
+
+class EagerNetwork:
+    """A `mmlt.core.network.Network` with none of mmlt's speed-ups, for a model of one class."""
+
+    def __init__(self, checkpoint: Path, device: str) -> None:
+        self.device, self.loader = device, _AreaLoader()
+        self.model = model = load_model(checkpoint, device).to(memory_format=torch.contiguous_format)
+        self.settings = Settings.of(model)
+        for layer in model.modules():
+            if isinstance(layer, DeformConv | Upsample):
+                layer.forward = partial(_deform if isinstance(layer, DeformConv) else _upsample, layer)
+            elif isinstance(layer, CenterHead):
+                layer.decode = partial(_decode_densely, layer)
+
+    @torch.no_grad()
+    def run(self, images: np.ndarray, memory: Any, return_images: bool) -> tuple[Callable[[], Outputs], Any]:
+        inputs = self.model.data_preprocessor.normalize(torch.from_numpy(images).to(self.device))
+        features = self.model.encode(inputs.contiguous())
+        outputs = self._decode(memory or features, features)
+        if return_images:
+            outputs['images'] = images.transpose(0, 2, 3, 1)
+        return lambda: outputs, features if self.model.paired else None
+
+    @torch.no_grad()
+    def finish(self, memory: Any) -> Outputs:
+        return self._decode(memory, memory)
+
+    def _decode(self, features: Any, following: Any) -> Outputs:
+        return {name: value.cpu().numpy() for name, value in self.model.decode(features, following).items()}
+
+    def stream(self) -> Stream:
+        return Stream(self, partial(build_associator, self.settings.association))
