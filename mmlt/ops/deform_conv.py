@@ -69,13 +69,16 @@ def by_lookup(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
     # Autograd would give each tile a gradient as large as the table, so training takes a single tile.
     tile = len(first) if torch.is_grad_enabled() else max(_TILE_ELEMENTS // (9 * channels), 256)
-    steps, matrix = torch.tensor([0, 1, pitch, pitch + 1]), weight.permute(0, 2, 3, 1).flatten(1)
+    steps = torch.tensor([0, 1, pitch, pitch + 1])
+    taps = weight.flatten(2)[:, :, None].contiguous(memory_format=torch.channels_last)
     tiles = []
     for pixels, share in zip(first.split(tile), shares.split(tile), strict=True):
-        columns = F.embedding_bag(
+        samples = F.embedding_bag(
             pixels.reshape(-1, 1) + steps, table, mode='sum', per_sample_weights=share.reshape(-1, 4)
         )
-        tiles.append(F.linear(columns.view(-1, 9 * channels).to(field.dtype), matrix, bias))
+        # A matrix product, as a convolution along one row: on AMD, oneDNN is twice as fast as MKL.
+        row = samples.to(field.dtype).view(1, 1, -1, channels).permute(0, 3, 1, 2)
+        tiles.append(F.conv2d(row, taps, bias, stride=(1, 9))[0, :, 0].T)
     return torch.cat(tiles).unflatten(0, (batch, height, width)).permute(0, 3, 1, 2)
 
 

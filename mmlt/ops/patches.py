@@ -20,6 +20,11 @@ def gather_patches(features: Tensor, images: Tensor, rows: Tensor, cols: Tensor)
     steps = torch.arange(-1, 2, device=features.device)
     y, x = rows[:, None, None] + steps[:, None], cols[:, None, None] + steps
     near_y, near_x = y.clamp(0, height - 1), x.clamp(0, width - 1)
-    patches = features.permute(0, 2, 3, 1)[images[:, None, None], near_y, near_x]
+    image, pixels = images[:, None, None], features.permute(0, 2, 3, 1)
+    if pixels.is_contiguous():  # Unlike indexing, this sums its gradient in a fixed order on a CPU.
+        cells = (image * height + near_y) * width + near_x
+        patches = pixels.flatten(0, 2).index_select(0, cells.flatten()).unflatten(0, cells.shape)
+    else:
+        patches = pixels[image, near_y, near_x]
     inside = (y == near_y) & (x == near_x)
     return torch.where(inside[..., None], patches, 0).permute(0, 3, 1, 2)

@@ -33,9 +33,8 @@ class Upsample(nn.Module):
         shape = x.shape[0], channels, x.shape[2] * self.scale, x.shape[3] * self.scale
         if x.shape[1] != channels or (skip is not None and skip.shape != shape):
             raise MmltError(
-                f'Cannot upsample a map of shape {tuple(x.shape)} to {shape if skip is None else tuple(skip.shape)}'
-                f' with {channels} channels and scale {self.scale}. '
-                "Check the neck's channels, and that the input's sides are multiples of 32."
+                f'Upsampling {channels} channels by {self.scale} does not fit a map of {tuple(x.shape)} and '
+                "its skip. Check the neck's channels, and that the input's sides are multiples of 32."
             )
         if kernels.can_run(x):
             from mmlt.ops.kernels.upsample import upsample

@@ -25,3 +25,13 @@ def test_no_cells_keep_the_map_in_the_graph():
     patches.sum().backward()
     assert patches.shape == (0, 3, 3, 3)
     assert not features.grad.any()
+
+
+def test_overlapping_patches_give_the_same_gradient_on_every_run(request):
+    threads = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(threads))
+    torch.set_num_threads(2)
+    features = torch.randn(2, 64, 2, 2).to(memory_format=torch.channels_last)
+    cells = torch.randint(2, (3, 500))
+    first, *others = (with_gradients(lambda x: gather_patches(x, *cells), [features])[1] for _ in range(4))
+    assert all(torch.equal(first, other) for other in others)

@@ -18,27 +18,26 @@ _SIZES = ['pixels', 'height', 'width']  # One compiled kernel serves every input
 
 @triton.jit
 def _point(field: tl.tensor, pixel: tl.tensor, live: tl.tensor, tap: int, height: int, width: int) -> tuple:
-    """Where a tap samples, as (y, x), and its mask. ``field`` points at each pixel's 27 values."""
+    """Where a tap samples: y, x, the index of the pixel above and left of that, and the tap's mask."""
     y = pixel // width % height + (tap // 3 - 1) + tl.load(field + 2 * tap, live, 0.0).to(tl.float32)
     x = pixel % width + (tap % 3 - 1) + tl.load(field + 2 * tap + 1, live, 0.0).to(tl.float32)
     mask = tl.sigmoid(tl.load(field + 18 + tap, live, 0.0).to(tl.float32))
     # Far, infinite and NaN points all move to one place that has no neighbour in the image.
     near = live & (y >= -1) & (y < height) & (x >= -1) & (x < width)
-    return tl.where(near, y, -2.0), tl.where(near, x, -2.0), mask
+    y, x = tl.where(near, y, -2.0), tl.where(near, x, -2.0)
+    index = pixel - pixel % (height * width) + tl.floor(y).to(tl.int32) * width + tl.floor(x).to(tl.int32)
+    return y, x, index.to(tl.int64)[:, None], mask
 
 
 @triton.jit
-def _neighbour(
-    y: tl.tensor, x: tl.tensor, pixel: tl.tensor, height: int, width: int, CORNER: tl.constexpr
-) -> tuple:
-    """One of the four pixels around a point: its index, whether it exists, and its weight along y and x."""
+def _neighbour(y: tl.tensor, x: tl.tensor, height: int, width: int, CORNER: tl.constexpr) -> tuple:
+    """One of the four pixels around a point: its step from the first, if it exists, its y and x weights."""
     top, left = tl.floor(y), tl.floor(x)
     row, col = top.to(tl.int32) + CORNER // 2, left.to(tl.int32) + CORNER % 2
-    index = pixel - pixel % (height * width) + row * width + col
     exists = (row >= 0) & (row < height) & (col >= 0) & (col < width)
     along_y = y - top if CORNER // 2 else 1 - (y - top)
     along_x = x - left if CORNER % 2 else 1 - (x - left)
-    return index.to(tl.int64)[:, None], exists[:, None], along_y, along_x
+    return CORNER // 2 * tl.cast(width, tl.int64) + CORNER % 2, exists[:, None], along_y, along_x
 
 
 @triton.jit(do_not_specialize=_SIZES)
@@ -58,19 +57,21 @@ def _forward_kernel(
     OUTPUT_BLOCK: tl.constexpr,
 ) -> None:
     pixel = tl.program_id(0) * PIXEL_BLOCK + tl.arange(0, PIXEL_BLOCK)
-    output = (tl.program_id(1) * OUTPUT_BLOCK + tl.arange(0, OUTPUT_BLOCK)).to(tl.int64)[None, :]
+    output = tl.arange(0, OUTPUT_BLOCK)[None, :]
+    if OUTPUTS > OUTPUT_BLOCK:  # Otherwise the masks on `output` are constant, which frees registers.
+        output += tl.program_id(1).to(tl.int64) * OUTPUT_BLOCK
     live = pixel < pixels
     fields = field + pixel.to(tl.int64) * 27
     total = tl.zeros((PIXEL_BLOCK, OUTPUT_BLOCK), tl.float32)
     for tap in range(9):
-        y, x, mask = _point(fields, pixel, live, tap, height, width)
+        y, x, index, mask = _point(fields, pixel, live, tap, height, width)
         for first in range(0, CHANNELS, CHANNEL_BLOCK):
             channel = first + tl.arange(0, CHANNEL_BLOCK)
-            real = channel < CHANNELS
+            source, real = index * CHANNELS + channel[None, :], channel < CHANNELS
             column = tl.zeros((PIXEL_BLOCK, CHANNEL_BLOCK), tl.float32)
             for corner in tl.static_range(4):
-                index, exists, along_y, along_x = _neighbour(y, x, pixel, height, width, corner)
-                values = tl.load(image + index * CHANNELS + channel[None, :], exists & real[None, :], 0.0)
+                step, exists, along_y, along_x = _neighbour(y, x, height, width, corner)
+                values = tl.load(image + source + step * CHANNELS, exists & real[None, :], 0.0)
                 column += values.to(tl.float32) * (along_y * along_x * mask)[:, None]
             taps = weight + (output * 9 + tap) * CHANNELS + channel[:, None]
             weights = tl.load(taps, real[:, None] & (output < OUTPUTS), 0.0)
@@ -99,17 +100,17 @@ def _backward_kernel(
     live = pixel < pixels
     fields, d_fields = field + pixel.to(tl.int64) * 27, d_field + pixel.to(tl.int64) * 27
     for tap in range(9):
-        y, x, mask = _point(fields, pixel, live, tap, height, width)
+        y, x, index, mask = _point(fields, pixel, live, tap, height, width)
         d_y, d_x, d_mask = tl.zeros_like(y), tl.zeros_like(y), tl.zeros_like(y)
         for first in range(0, CHANNELS, CHANNEL_BLOCK):
             channel = first + tl.arange(0, CHANNEL_BLOCK)[None, :]
-            real = channel < CHANNELS
+            source, real = index * CHANNELS + channel, channel < CHANNELS
             cell = (pixel.to(tl.int64)[:, None] * 9 + tap) * CHANNELS + channel
             d_column = tl.load(d_columns + cell, live[:, None] & real, 0.0).to(tl.float32)
             column = tl.zeros_like(d_column)
             for corner in tl.static_range(4):
-                index, exists, along_y, along_x = _neighbour(y, x, pixel, height, width, corner)
-                values = tl.load(image + index * CHANNELS + channel, exists & real, 0.0).to(tl.float32)
+                step, exists, along_y, along_x = _neighbour(y, x, height, width, corner)
+                values = tl.load(image + source + step * CHANNELS, exists & real, 0.0).to(tl.float32)
                 column += values * (along_y * along_x * mask)[:, None]
                 d_share = tl.sum(values * d_column, 1)
                 d_y += d_share * (along_x if corner // 2 else -along_x)
@@ -117,9 +118,9 @@ def _backward_kernel(
                 d_mask += d_share * along_y * along_x
             tl.store(columns + cell, column, live[:, None] & real)
             for corner in tl.static_range(4):  # A loop of its own, so that no load waits behind an atomic.
-                index, exists, along_y, along_x = _neighbour(y, x, pixel, height, width, corner)
+                step, exists, along_y, along_x = _neighbour(y, x, height, width, corner)
                 d_values = d_column * (along_y * along_x * mask)[:, None]
-                tl.atomic_add(d_image + index * CHANNELS + channel, d_values, exists & real, sem='relaxed')
+                tl.atomic_add(d_image + source + step * CHANNELS, d_values, exists & real, sem='relaxed')
         tl.store(d_fields + 2 * tap, d_y * mask, live)
         tl.store(d_fields + 2 * tap + 1, d_x * mask, live)
         tl.store(d_fields + 18 + tap, d_mask * mask * (1 - mask), live)
@@ -141,6 +142,7 @@ def deform_conv(image: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> T
         _forward_kernel[triton.cdiv(pixels, pixel_block), triton.cdiv(outputs, output_block)](
             *(tensor.contiguous() for tensor in (image, field, weight, bias)),
             *(out, pixels, height, width, channels, outputs, pixel_block, channel_block, output_block),
+            num_warps=8 if pixel_block * output_block > 8192 else 4,  # The sums must fit in registers.
             num_stages=1,
         )
     return out
