@@ -17,7 +17,7 @@ train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=30, val_interval=10)
 train_dataloader = dict(
     num_workers=12,
     sampler=dict(type='SeededSampler'),
-    dataset=dict(type='MOTDataset', data_root='data', roots=['MOT17/train'], sva=None, dva=None),
+    dataset=dict(type='MOTDataset', data_root='data', roots=['MOT17/train']),
 )
 
 # A config that trains on whole sequences validates on frames it has seen: that checks only that it learns.

@@ -121,6 +121,7 @@ def _build_runner(cfg: Config, launcher: str | None) -> Runner:
         if type(handler) is logging.StreamHandler:
             handler.setStream(sys.stderr)
             handler.setLevel(max(handler.level, logging.WARNING))
+            handler.addFilter(lambda record: 'deprecated' not in str(record.msg))  # MMEngine's, about itself
     if not is_main_process():
         logging.getLogger('mmlt').setLevel(logging.ERROR)
     return runner

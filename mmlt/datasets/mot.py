@@ -3,6 +3,7 @@
 import hashlib
 from collections import abc
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch.utils.data import Dataset
 
 from mmlt.core.sequence import Sequence
 from mmlt.datasets.roots import read_roots
-from mmlt.datasets.transforms.sample import Frame
+from mmlt.datasets.transforms.sample import Frame, keep_visible
 from mmlt.registry import DATASETS, TRANSFORMS
 
 
@@ -55,8 +56,7 @@ class MOTDataset(Dataset[Frame]):
         input_size: tuple[int, int] | None = (1088, 608),
         test_mode: bool = False,
     ) -> None:
-        self.pair_gap, self.min_visibility = pair_gap, min_visibility
-        self.input_size, self.test_mode = input_size, test_mode
+        self.pair_gap, self.input_size, self.test_mode = pair_gap, input_size, test_mode
         self.sequences: list[Sequence] = []
         self.num_identities = 0
         found = read_roots(Path(data_root), roots, split, classes, dialect, frame_offset, not test_mode)
@@ -65,7 +65,8 @@ class MOTDataset(Dataset[Frame]):
             self.num_identities += len(sequence.track_ids)
         self.starts = np.cumsum([0, *(len(sequence.frames) for sequence in self.sequences)])
 
-        steps = [*pipeline[:1], *filter(None, (sva, dva)), *pipeline[1:]]
+        visible = None if min_visibility is None else partial(keep_visible, threshold=min_visibility)
+        steps = [*pipeline[:1], *filter(None, (sva, dva, visible)), *pipeline[1:]]
         self.transforms = [step if callable(step) else TRANSFORMS.build(step) for step in steps]
         self.bound_transforms = [step for step in _flatten(self.transforms) if hasattr(step, 'bind')]
         for transform in self.bound_transforms:
@@ -148,8 +149,6 @@ class MOTDataset(Dataset[Frame]):
         rows = sequence.annotations.at(frame)
         visibility = np.full(len(rows), np.nan) if rows.visibility is None else rows.visibility
         keep = rows.labels >= 0
-        if self.min_visibility is not None:
-            keep &= ~(visibility <= self.min_visibility)
         return results | {
             'gt_bboxes': rows.boxes[keep].astype(np.float32),
             'gt_bboxes_labels': rows.labels[keep],

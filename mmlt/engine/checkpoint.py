@@ -29,9 +29,8 @@ TRAINING_ONLY = ('reid_head.', 'log_variances')
 _MMDET_PARTS = ('mmdet.models.backbones', 'mmdet.models.necks', 'mmdet.models.losses')
 
 
-@CheckpointLoader.register_scheme(prefixes='', force=True)
 def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, Any]:
-    """Read tensors and plain data, and refuse all else. The runner opens local files through this too."""
+    """Read tensors and plain data, and refuse all else."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise MmltError(
@@ -51,6 +50,12 @@ def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, An
     if (version := checkpoint.get('meta', {}).get('mmlt_format', 0)) > FORMAT_VERSION:
         raise MmltError(f'{path} has format {version}; this mmlt reads up to {FORMAT_VERSION}. Upgrade mmlt.')
     return checkpoint
+
+
+@CheckpointLoader.register_scheme(prefixes='', force=True)
+def load_from_local(filename: str, map_location: Any) -> dict[str, Any]:
+    """Replaces the runner's own reader of local files, which would unpickle anything."""
+    return read_checkpoint(filename, map_location)
 
 
 def describe_model(config: Mapping[str, Any]) -> dict[str, Any]:

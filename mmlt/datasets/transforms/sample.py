@@ -23,6 +23,13 @@ def keep_boxes(frame: Frame, rows: np.ndarray) -> None:
         frame[key] = frame[key][rows]
 
 
+def keep_visible(results: Frame, threshold: float) -> Frame:
+    """Drop the boxes known to be no more visible than ``threshold``."""
+    for frame in frames_of(results):
+        keep_boxes(frame, ~(frame['gt_visibility'] <= threshold))
+    return results
+
+
 def add_boxes(
     frame: Frame, boxes: np.ndarray, labels: np.ndarray, identities: np.ndarray, visibility: np.ndarray
 ) -> None:

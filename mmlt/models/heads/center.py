@@ -7,8 +7,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.ops import generalized_box_iou_loss
 
+from mmlt.models.losses.iou import complete_iou
 from mmlt.models.targets import Targets
 from mmlt.ops.patches import gather_patches
 from mmlt.registry import MODELS
@@ -70,6 +70,7 @@ class CenterHead(nn.Module):
         embed_dim: Length of an embedding.
         stride: Input pixels a cell.
         max_detections: Peaks decoded in each frame. Training has no such cap.
+        heatmap_bias: The logit of a centre before training.
     """
 
     def __init__(
@@ -80,11 +81,12 @@ class CenterHead(nn.Module):
         embed_dim: int = 128,
         stride: int = 4,
         max_detections: int = 500,
+        heatmap_bias: float = -2.19,
     ) -> None:
         super().__init__()
         self.stride = stride
         self.max_detections = max_detections
-        self.hm = Branch(in_channels, hidden_channels, num_classes, bias=-2.19)
+        self.hm = Branch(in_channels, hidden_channels, num_classes, bias=heatmap_bias)
         self.wh = Branch(in_channels, hidden_channels, 4)
         self.reg = Branch(in_channels, hidden_channels, 2)
         self.id = Branch(in_channels, hidden_channels, embed_dim)
@@ -145,13 +147,13 @@ class CenterHead(nn.Module):
 
 @MODELS.register_module()
 class IoUCenterHead(CenterHead):
-    """`CenterHead` with sizes on a log scale and a GIoU loss, so that small and large boxes count alike."""
+    """`CenterHead` with sizes on a log scale and a CIoU loss, so that small and large boxes count alike."""
 
     def _distances(self, patches: Tensor) -> Tensor:
         return 4 * self.wh.at(patches).clamp(max=8).exp()
 
     def _box_losses(self, patches: Tensor, centres: Tensor, boxes: Tensor) -> dict[str, Tensor]:
-        return {'box': 2 * _mean(generalized_box_iou_loss(self._boxes(patches, centres.floor()), boxes))}
+        return {'box': 2 * _mean(1 - complete_iou(self._boxes(patches, centres.floor()), boxes))}
 
 
 def _mean(values: Tensor) -> Tensor:

@@ -137,6 +137,9 @@ class GroupSoftmaxReIDHead(ReIDHead):
 
     Attributes:
         group_sizes: Identities in each group, rarest group first.
+        groups: Each identity's group.
+        slots: Each identity's place in its group.
+        members: The identities, group by group.
     """
 
     groups: Tensor
@@ -151,6 +154,8 @@ class GroupSoftmaxReIDHead(ReIDHead):
         self.others: nn.Linear | None = None
         if others and num_groups > 1:
             self.others = nn.Linear(self.classifier.in_features, num_groups, self.classifier.bias is not None)
+        for name in ('groups', 'members', 'slots'):
+            self.register_buffer(name, torch.zeros_like(self.counts), persistent=False)
         self._read_counts()
 
     def _read_counts(self) -> None:
@@ -160,14 +165,15 @@ class GroupSoftmaxReIDHead(ReIDHead):
         slots = np.argsort(members) - np.searchsorted(groups[members], groups)
         self.group_sizes: list[int] = np.bincount(groups, minlength=self.num_groups).tolist()
         for name, values in dict(groups=groups, members=members, slots=slots).items():
-            self.register_buffer(name, self.counts.new_tensor(values), persistent=False)
+            self.get_buffer(name)[: len(values)] = torch.from_numpy(values)
 
     def _losses(self, embeddings: Tensor, identities: Tensor) -> Tensor:
         scaled = embeddings * self._scale(self.num_groups)
-        groups, slots = self.groups[identities], self.slots[identities]
+        groups, slots = self.groups[identities.clamp(min=0)], self.slots[identities.clamp(min=0)]
         others = None if self.others is None else self.others(scaled)
         total = scaled.new_zeros(len(scaled))
-        for group, logits in enumerate(self._logits(scaled, self.members).split(self.group_sizes, 1)):
+        by_group = self._logits(scaled, self.members[: self.num_identities]).split(self.group_sizes, 1)
+        for group, logits in enumerate(by_group):
             inside = groups == group
             if others is not None:
                 logits = torch.cat([others[:, group, None], logits], 1)

@@ -1,0 +1,126 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmlt.core.scene import write_scene
+from mmlt.engine.checkpoint import read_checkpoint
+from tests.runs import GS, TINY, run, snapshot, train, weights
+
+TWO_EPOCHS = GS, 'train_cfg.max_epochs=2'
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_scene(tmp_path / 'data' / 'clip', frames=8, size=(160, 96)).parent
+
+
+def test_a_run_killed_while_saving_resumes_to_the_unbroken_result(clip, tmp_path, monkeypatch):
+    assert train(clip, tmp_path / 'straight', *TWO_EPOCHS) == 0
+    write = Path.write_bytes
+
+    def die_in_second_save(path, data):
+        if (path.parent / 'epoch_1.pth').exists():
+            write(path, data[:1000])
+            raise KeyboardInterrupt
+        write(path, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, 'write_bytes', die_in_second_save)
+        assert train(clip, tmp_path / 'broken', *TWO_EPOCHS) == 130
+    assert not (tmp_path / 'broken' / 'epoch_2.pth').exists()
+    (tmp_path / 'broken').rename(tmp_path / 'moved')
+    assert (
+        train(clip, tmp_path / 'moved', *TWO_EPOCHS, 'train_dataloader.num_workers=1', flags=['--resume'])
+        == 0
+    )
+
+    straight, resumed = (weights(tmp_path / name / 'epoch_2.pth') for name in ('straight', 'moved'))
+    assert {'log_variances', 'reid_head.others.weight', 'reid_head.counts'} <= resumed.keys()
+    torch.testing.assert_close(resumed, straight, rtol=0, atol=0)
+
+
+def test_resuming_on_changed_data_is_refused(clip, tmp_path, capsys):
+    assert train(clip, tmp_path / 'run') == 0
+    write_scene(clip / 'another', frames=8, size=(160, 96))
+    assert train(clip, tmp_path / 'run', 'train_cfg.max_epochs=2', flags=['--resume']) == 1
+    assert 'cannot be resumed' in capsys.readouterr().err
+
+
+def test_a_checkpoint_tracks_alone_and_fine_tuning_resets_only_the_classifier(clip, scene, tmp_path, capsys):
+    assert train(clip, tmp_path / 'first', GS) == 0
+    first = tmp_path / 'first' / 'epoch_1.pth'
+    shutil.rmtree(clip)
+    assert run('track', first, scene, '--out', tmp_path / 'tracks') == 0
+    assert (tmp_path / 'tracks' / 'plaza.txt').exists()
+
+    frozen = 'optim_wrapper.optimizer.lr=0', 'randomness.seed=1', 'train_dataloader.dataset.split=first-half'
+    assert train(scene, tmp_path / 'second', GS, f'load_from={first}', *frozen) == 0
+    assert 'the classifier is reset' in capsys.readouterr().err
+    before, after = weights(first), weights(tmp_path / 'second' / 'epoch_1.pth')
+    learnt = [key for key in before if 'running' not in key and 'batches' not in key]
+    assert {key.split('.')[0] for key in learnt if not before[key].equal(after[key])} == {'reid_head'}
+    assert after['reid_head.counts'].count_nonzero() > before['reid_head.counts'].count_nonzero()
+
+
+def test_a_new_run_sets_earlier_checkpoints_aside(clip, tmp_path):
+    assert train(clip, tmp_path / 'run') == 0
+    earlier = (tmp_path / 'run' / 'epoch_1.pth').read_bytes()
+    assert train(clip, tmp_path / 'run', 'randomness.seed=1') == 0
+    assert [path.read_bytes() for path in (tmp_path / 'run').glob('before_*/epoch_1.pth')] == [earlier]
+
+
+def test_testing_into_the_work_folder_changes_nothing_there(trained, scene, tmp_path, capsys):
+    work = shutil.copytree(trained.parent, tmp_path / 'work')
+    before = snapshot(work)
+    (best,) = work.glob('best_mot_HOTA_*.pth')
+    assert run('test', TINY, best, '--data-root', scene, '--work-dir', work) == 0
+    assert before.items() <= snapshot(work).items()
+    combined = next(line for line in capsys.readouterr().out.splitlines() if line.startswith('combined'))
+    assert float(combined.split()[1]) > 50
+
+
+class Payload:
+    def __init__(self, marker):
+        self.marker = marker
+
+    def __reduce__(self):
+        return Path.touch, (self.marker,)
+
+
+def damage(kind, trained, path):
+    checkpoint = read_checkpoint(trained)
+    if kind == 'headless':
+        checkpoint['state_dict'] = {k: v for k, v in checkpoint['state_dict'].items() if 'head.hm' not in k}
+    elif kind == 'code':
+        checkpoint['meta']['extra'] = Payload(path.with_name('ran'))
+    elif kind == 'newer':
+        checkpoint['meta']['mmlt_format'] = 99
+    torch.save(checkpoint, path)
+    if kind == 'cut':
+        path.write_bytes(path.read_bytes()[:50_000])
+
+
+@pytest.mark.parametrize('command', ['track', 'test'])
+@pytest.mark.parametrize(
+    ('kind', 'message'),
+    [('headless', 'head.hm'), ('cut', 'cut short'), ('code', 'run code'), ('newer', 'Upgrade')],
+)
+def test_bad_checkpoints_are_named(command, kind, message, trained, scene, tmp_path, capsys):
+    bad = tmp_path / 'bad.pth'
+    damage(kind, trained, bad)
+    track = 'track', bad, scene, '--out', tmp_path / 'out'
+    test = 'test', TINY, bad, '--data-root', scene, '--work-dir', tmp_path / 'out'
+    assert run(*(track if command == 'track' else test)) == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / 'ran').exists()
+
+
+def test_a_stored_config_cannot_name_code(trained, scene, tmp_path, capsys):
+    checkpoint = read_checkpoint(trained)
+    checkpoint['meta']['model']['neck'] = dict(type='os.mkdir', path=str(tmp_path / 'ran'))
+    torch.save(checkpoint, tmp_path / 'bad.pth')
+    assert run('track', tmp_path / 'bad.pth', scene, '--out', tmp_path / 'out') == 1
+    assert 'os.mkdir' in capsys.readouterr().err
+    assert not (tmp_path / 'ran').exists()

@@ -1,0 +1,72 @@
+import os
+import shutil
+import subprocess
+import sys
+
+from mmlt.core.scene import write_scene
+from tests.conftest import REPO
+from tests.runs import TINY, run, weights
+
+
+def launch(script, *words, **env):
+    command = [REPO / 'tools' / script, *map(str, words)]
+    done = subprocess.run(
+        command, env=os.environ | {'PYTHON': sys.executable, **env}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def table(output):
+    return output[output.index('HOTA') :]
+
+
+def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
+    source, sequence = real_data / 'mini/MOT17/train/MOT17-09-SDP', tmp_path / 'MOT20/train/MOT20-01'
+    (sequence / 'gt').mkdir(parents=True)
+    (sequence / 'img1').mkdir()
+    for frame in sorted((source / 'img1').iterdir())[:4]:
+        shutil.copy(frame, sequence / 'img1')
+    rows = [row for row in (source / 'gt/gt.txt').read_text().splitlines() if int(row.split(',')[0]) <= 2]
+    (sequence / 'gt/gt.txt').write_text('\n'.join(rows))  # so that some batches have no box
+
+    small = 'model.input_size=(160,96)', 'train_cfg.max_epochs=1', 'train_dataloader.batch_size=1'
+    options = (
+        '--data-root',
+        tmp_path,
+        '--work-dir',
+        tmp_path / 'run',
+        '--no-pretrained',
+        '--cfg-options',
+        *small,
+    )
+    launch('dist_train.sh', REPO / 'configs/fairmot_gs_mot20.py', 2, *options)
+    assert weights(tmp_path / 'run/epoch_1.pth')['reid_head.counts'].sum() == 12
+    assert len(list((tmp_path / 'run').glob('best_*.pth'))) == 1
+
+
+def test_three_ranks_with_two_unequal_videos_score_as_one_process(trained, tmp_path, capsys):
+    write_scene(tmp_path / 'data' / 'short', frames=3, size=(160, 96))
+    write_scene(tmp_path / 'data' / 'long', frames=300, size=(160, 96))
+    options = '--data-root', tmp_path / 'data', '--work-dir'
+    assert run('test', TINY, trained, *options, tmp_path / 'one') == 0
+    together = launch('dist_test.sh', TINY, trained, 3, *options, tmp_path / 'three')
+    assert table(together) == table(capsys.readouterr().out)
+
+
+def test_slurm_starts_one_torchrun_on_each_node(tmp_path):
+    fakes = {
+        'srun': 'echo "$@"; while [ "$1" != bash ]; do shift; done; SLURM_NODEID=1 "$@"',
+        'scontrol': 'printf "first\\nsecond\\n"',
+        'python': 'echo "$@"',
+    }
+    for name, body in fakes.items():
+        (tmp_path / name).write_text(f'#!/bin/sh\n{body}\n')
+        (tmp_path / name).chmod(0o755)
+    env = dict(PATH=f'{tmp_path}:{os.environ["PATH"]}', PYTHON=str(tmp_path / 'python'), GPUS='16')
+    srun, torchrun = launch('slurm_train.sh', 'queue', 'job', 'a.py', 'work', '--resume', **env).splitlines()
+    assert '--nodes 2 --ntasks-per-node 1 --gres gpu:8' in srun
+    assert torchrun == (
+        '-m torch.distributed.run --nnodes 2 --node-rank 1 --master-addr first --master-port 29500 '
+        '--nproc-per-node 8 -m mmlt train a.py --work-dir work --resume'
+    )
