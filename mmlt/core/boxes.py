@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from mmlt.core.limits import MAX_FRAME_OVERLAPS, check_limit
+
 _TO_CENTRES = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
 _TO_CORNERS = np.linalg.inv(_TO_CENTRES)
 
@@ -55,8 +57,12 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return paired_iou(first[:, None], second[None])
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
-    """The non-zero entries of `iou`, found by a sweep along x that never builds the dense table."""
+def overlaps(first: np.ndarray, second: np.ndarray, limit: int = MAX_FRAME_OVERLAPS) -> Overlaps:
+    """The non-zero entries of `iou`, found by a sweep along x that never builds the dense table.
+
+    Raises:
+        MmltError: More than ``limit`` pairs intersect.
+    """
     order = second[:, 0].argsort(kind='stable')
     second = second.take(order, axis=0).astype(np.float64, copy=False)
     first = np.ascontiguousarray(first, np.float64)
@@ -67,6 +73,7 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
         count = _sweep(first, second, order, starts, rows, columns, values)
         if count <= room:
             return Overlaps(rows[:count], columns[:count], values[:count])
+        check_limit(count, limit, 'The number of overlapping boxes', 'Suppress duplicate detections.')
         room = count
 
 

@@ -1,15 +1,14 @@
 """How the camera moves between frames, measured on small grey copies of them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from mmlt.core.boxes import overlaps
-from mmlt.core.errors import MmltError
-
-if TYPE_CHECKING:
-    from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import Sequence
+from mmlt.core.structures import Detections
+from mmlt.core.video.images import read_image
 
 THUMBNAIL_SIDE = 320
 """The longer side of a thumbnail, in pixels."""
@@ -17,6 +16,7 @@ THUMBNAIL_SIDE = 320
 # Where the picture is followed, as fractions of its sides.
 _GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 12), np.linspace(0.06, 0.94, 8)), -1).reshape(-1, 2)
 _MIN_POINTS = 8
+_MIN_OBJECTS = 6
 
 
 class Thumbnail(NamedTuple):
@@ -31,6 +31,20 @@ class Thumbnail(NamedTuple):
     scale: tuple[float, float]
 
 
+class Motion(NamedTuple):
+    """The camera's motion since the frame before, for a caller who has measured it already.
+
+    Attributes:
+        matrix: 2x3, from that frame's source pixels to this one's.
+    """
+
+    matrix: np.ndarray
+
+
+View = Thumbnail | Motion
+"""What an associator may be told about a frame besides its detections."""
+
+
 def thumbnail(image: np.ndarray, source_size: tuple[int, int]) -> Thumbnail:
     """Shrink a whole frame, BGR or grey and at any resolution, whose source has the given (width, height)."""
     shrink = min(1.0, THUMBNAIL_SIDE / max(source_size))
@@ -43,12 +57,9 @@ def thumbnail(image: np.ndarray, source_size: tuple[int, int]) -> Thumbnail:
     return Thumbnail(small, (source_size[0] / width, source_size[1] / height))
 
 
-def read_thumbnail(sequence: 'Sequence', frame: int) -> Thumbnail:
+def read_thumbnail(sequence: Sequence, frame: int) -> Thumbnail:
     """The thumbnail of one frame of a sequence that has images."""
-    path = sequence.image_path(frame)
-    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-    if image is None:
-        raise MmltError(f'{path} is not a readable image. Replace it with a good copy of the frame.')
+    image = read_image(sequence.image_path(frame))
     return thumbnail(image, (image.shape[1], image.shape[0]))
 
 
@@ -85,7 +96,38 @@ def estimate_motion(before: Thumbnail, after: Thumbnail, objects: np.ndarray) ->
     return matrix if matrix is not None and agree.sum() >= max(_MIN_POINTS, found.sum() / 4) else None
 
 
-def is_moving(sequence: 'Sequence') -> bool:
+def common_shift(residuals: np.ndarray) -> np.ndarray:
+    """The camera's (2,) shift without pictures: what the (N, 2) residuals of matched tracks have in common.
+
+    It is their median, shrunk towards 0 unless it stands out from their scatter. Too few objects may be
+    moving together by choice, and give 0.
+    """
+    count = len(residuals)
+    if count < _MIN_OBJECTS:
+        return np.zeros(2)
+    ordered = np.sort(residuals, axis=0)
+    median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
+    scatter = ordered[-1 - count // 4] - ordered[count // 4]
+    signal = median * median
+    return median * signal / (signal + scatter * scatter * (1.5 / count) + 1e-12)
+
+
+class CameraFollower:
+    """Measures the camera's motion through one video."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Thumbnail, np.ndarray] | None = None
+
+    def follow(self, view: View | None, detections: Detections) -> np.ndarray | None:
+        """Take the next frame, and return the 2x3 motion since the one before if it can be told."""
+        last, self._last = self._last, None
+        if not isinstance(view, Thumbnail):
+            return None if view is None else view.matrix
+        self._last = view, detections.boxes[detections.scores > detections.scores.max(initial=0) / 2]
+        return None if last is None else estimate_motion(last[0], view, last[1])
+
+
+def is_moving(sequence: Sequence) -> bool:
     """Whether the camera moves, judged from 8 pairs of frames a quarter of a second apart.
 
     It does if, in a third of the pairs that can be measured, a corner shifts by 0.2% of the diagonal.

@@ -1,7 +1,7 @@
 """A constant-velocity Kalman filter for many boxes at once.
 
 The four coordinates of a box are independent in this model, so the usual 8x8 covariance is four 2x2 blocks.
-The states of N boxes are one (N, 5, 4) array, whose middle axis is indexed by the constants below. Time is
+The states of N boxes are one (N, 6, 4) array, whose middle axis is indexed by the constants below. Time is
 counted in frames.
 """
 
@@ -12,7 +12,8 @@ from numba import njit
 
 from mmlt.core.boxes import to_centres, to_corners
 
-POSITION, VELOCITY, POSITION_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = range(5)
+POSITION, VELOCITY, POSITION_VARIANCE, COVARIANCE, VELOCITY_VARIANCE, LAG = range(6)
+_LAG_SHARE = 0.3  # of the newest residual in LAG, their running mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class BoxFilter:
         initial: (2, 4) standard deviations of a new position and velocity.
         process: (2, 4) standard deviations that each frame adds to them.
         measurement: (4,) standard deviations of a detection.
+        agility: This times the running mean of the residuals is added to the velocity's process noise, so
+            that a filter which has fallen behind its object catches up. 0 is the textbook filter.
     """
 
     aspect: bool
@@ -32,6 +35,7 @@ class BoxFilter:
     initial: np.ndarray
     process: np.ndarray
     measurement: np.ndarray
+    agility: float = 0.0
 
     def coordinates(self, boxes: np.ndarray) -> np.ndarray:
         """Turn (N, 4) xyxy boxes into the filter's coordinates."""
@@ -49,14 +53,14 @@ class BoxFilter:
 
     def start(self, boxes: np.ndarray) -> np.ndarray:
         """The states of boxes seen for the first time, at rest."""
-        states = np.zeros((len(boxes), 5, 4))
+        states = np.zeros((len(boxes), 6, 4))
         states[:, POSITION] = self.coordinates(boxes)
         states[:, POSITION_VARIANCE::2] = (self.initial * self._units(states)[:, None]) ** 2
         return states
 
     def predict(self, states: np.ndarray, rows: np.ndarray) -> None:
         """Advance ``states[rows]`` by one frame."""
-        _predict(states, rows, self.unit, self.process)
+        _predict(states, rows, self.unit, self.process, self.agility)
 
     def correct(self, states: np.ndarray, rows: np.ndarray, boxes: np.ndarray, doubt: np.ndarray) -> None:
         """Update ``states[rows]`` with one box each. ``doubt`` multiplies each box's standard deviations."""
@@ -70,8 +74,18 @@ class BoxFilter:
         return np.where(self.unit < 0, 1.0, states[:, POSITION].take(self.unit, axis=1))
 
 
+def follow_camera(states: np.ndarray, matrix: np.ndarray) -> None:
+    """Move states in (cx, cy, w, h) by a 2x3 shift, rotation and zoom. Their variances stay as they are."""
+    motion = states[:, : VELOCITY + 1]
+    motion[..., :2] = motion[..., :2] @ matrix[:, :2].T
+    motion[..., 2:] *= np.hypot(*matrix[0, :2])
+    motion[:, POSITION, :2] += matrix[:, 2]
+
+
 @njit(cache=True, nogil=True)
-def _predict(states: np.ndarray, rows: np.ndarray, unit: np.ndarray, noise: np.ndarray) -> None:
+def _predict(
+    states: np.ndarray, rows: np.ndarray, unit: np.ndarray, noise: np.ndarray, agility: float
+) -> None:
     for row in rows:
         state = states[row]
         for k in range(4):
@@ -80,7 +94,8 @@ def _predict(states: np.ndarray, rows: np.ndarray, unit: np.ndarray, noise: np.n
             drift = 2 * state[COVARIANCE, k] + state[VELOCITY_VARIANCE, k]
             state[POSITION_VARIANCE, k] += drift + position_noise * position_noise
             state[COVARIANCE, k] += state[VELOCITY_VARIANCE, k]
-            state[VELOCITY_VARIANCE, k] += velocity_noise * velocity_noise
+            lag = agility * state[LAG, k]
+            state[VELOCITY_VARIANCE, k] += velocity_noise * velocity_noise + lag * lag
         for k in range(4):
             state[POSITION, k] += state[VELOCITY, k]
 
@@ -102,6 +117,7 @@ def _correct(
             spread = state[POSITION_VARIANCE, k] + deviation * deviation
             position_gain, velocity_gain = state[POSITION_VARIANCE, k] / spread, state[COVARIANCE, k] / spread
             residual = measured[i, k] - state[POSITION, k]
+            state[LAG, k] += _LAG_SHARE * (residual - state[LAG, k])
             state[POSITION, k] += position_gain * residual
             state[VELOCITY, k] += velocity_gain * residual
             state[VELOCITY_VARIANCE, k] -= velocity_gain * state[COVARIANCE, k]

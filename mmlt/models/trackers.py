@@ -7,7 +7,7 @@ hold nothing but numbers.
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from mmlt.core.association import ASSOCIATORS, Associator, build_associator
-from mmlt.core.camera import Thumbnail
+from mmlt.core.camera import View
 from mmlt.core.structures import Detections, Tracks
 
 
@@ -31,10 +31,21 @@ class MMDetAssociator(Associator):
         weight_iou_with_det_scores: Whether overlaps are multiplied by detection scores.
     """
 
+    search_space: ClassVar = {
+        **Associator.search_space,
+        'birth_margin': (0.0, 0.1, 0.2, 0.4),
+        'min_iou': (0.1, 0.2, 0.3),
+        'max_lost': (0.5, 1.0, 2.0),
+    }
+
     birth_margin: float = 0.1
     max_lost: float = 1.0
     num_tentatives: int = 3
     weight_iou_with_det_scores: bool = True
+
+    @property
+    def is_idle(self) -> bool:
+        return self._tracker.empty
 
     def reset(self) -> None:
         self._frame = -1
@@ -50,7 +61,7 @@ class MMDetAssociator(Associator):
     def _build(self, **shared: Any) -> BaseTracker:
         """The tracker, given the arguments that both have."""
 
-    def _step(self, detections: Detections, image: Thumbnail | None) -> Tracks:
+    def _step(self, detections: Detections, image: View | None) -> Tracks:
         self._frame += 1
         found = InstanceData(
             bboxes=torch.tensor(detections.boxes, dtype=torch.float32),

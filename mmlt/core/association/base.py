@@ -2,11 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from mmlt.core.camera import Thumbnail
+from mmlt.core.camera import View
 from mmlt.core.structures import Detections, Tracks
 
 
@@ -17,11 +19,16 @@ class Associator(ABC):
     Classes never match each other. Ids count from 1 and are unique across classes.
 
     Attributes:
+        search_space: The values that ``mmlt tune`` tries for each setting, in the order tried.
         fps: The video's frame rate.
         score_threshold: A detection must score above this to start a track.
         min_area: Only boxes of more square pixels than this are reported.
         max_aspect: Only boxes whose width over height is at most this are reported; None for any shape.
     """
+
+    search_space: ClassVar[Mapping[str, tuple[float, ...]]] = {
+        'score_threshold': (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+    }
 
     fps: float
     score_threshold: float = 0.4
@@ -41,16 +48,21 @@ class Associator(ABC):
         """Whether `update` has a use for the picture."""
         return False
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether no track is alive, so that a run of empty frames would change nothing."""
+        return False
+
     @abstractmethod
     def reset(self) -> None:
         """Forget everything, to begin another video."""
 
-    def update(self, detections: Detections, image: Thumbnail | None = None) -> Tracks:
+    def update(self, detections: Detections, image: View | None = None) -> Tracks:
         """Take the next frame, even an empty one, and return the objects to report in it.
 
         Args:
             detections: In source pixels. Boxes that have no area or are not finite are ignored.
-            image: The frame, if there is one.
+            image: The frame's thumbnail, or the camera's motion if that is known already.
         """
         boxes = np.asarray(detections.boxes, np.float64)
         if boxes is not detections.boxes:
@@ -70,5 +82,5 @@ class Associator(ABC):
         return tracks
 
     @abstractmethod
-    def _step(self, detections: Detections, image: Thumbnail | None) -> Tracks:
+    def _step(self, detections: Detections, image: View | None) -> Tracks:
         """`update`, between the filter on detections and the filter on shapes."""

@@ -1,13 +1,14 @@
 """CTracker's chaining of box pairs (Peng et al., 2020)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from mmlt.core.association.base import Associator
 from mmlt.core.association.pool import Matching, similarity
 from mmlt.core.boxes import overlaps, to_centres
-from mmlt.core.camera import Thumbnail
+from mmlt.core.camera import View
 from mmlt.core.structures import Columns, Detections, Tracks
 
 _HISTORY = 6
@@ -60,17 +61,28 @@ class ChainedAssociator(Associator):
             of their embeddings. The paper gives no formula for its appearance variant; this one is ours.
     """
 
+    search_space: ClassVar = {
+        **Associator.search_space,
+        'min_iou': (0.2, 0.3, 0.4, 0.5, 0.6),
+        'retention': (5, 10, 20, 40),
+        'appearance_weight': (0.0, 0.2, 0.4),
+    }
+
     min_iou: float = 0.5
     retention: int = 10
     consecutive_misses: bool = True
     appearance_weight: float = 0.0
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._chains
 
     def reset(self) -> None:
         self._chains: _Chains | None = None
         self._frame = -1
         self._last_id = 0
 
-    def _step(self, detections: Detections, image: Thumbnail | None) -> Tracks:
+    def _step(self, detections: Detections, image: View | None) -> Tracks:
         self._frame += 1
         chains = self._start(detections)
         retained = self._link(self._chains, chains) if self._chains else chains[:0]

@@ -1,13 +1,14 @@
 """The association of JDE (Wang et al., 2020), which FairMOT and CSTrack also use."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from mmlt.core.association.base import Associator
 from mmlt.core.association.pool import Matching, TrackPool, similarity
 from mmlt.core.boxes import Overlaps, overlaps
-from mmlt.core.camera import Thumbnail
+from mmlt.core.camera import View
 from mmlt.core.kalman import POSITION, VELOCITY, BoxFilter
 from mmlt.core.structures import Detections, Tracks
 
@@ -31,7 +32,8 @@ class JDEAssociator(Associator):
     Without embeddings the first stage is skipped, and lost tracks join the second.
 
     Attributes:
-        max_lost: Seconds for which an unseen track can still be matched.
+        max_lost: Seconds for which an unseen track can still be matched. None is one second, but at least
+            8 frames, which at low frame rates keeps the results closest to the published code's.
         appearance_limit: The largest cost in the first stage.
         motion_weight: The share of the squared Mahalanobis distance in that cost; the rest is cosine distance.
         min_iou: The least overlap in the second stage.
@@ -40,7 +42,14 @@ class JDEAssociator(Associator):
         confirm_first_frame: Whether the first frame's tracks are reported at once. CSTrack's are not.
     """
 
-    max_lost: float = 1.0
+    search_space: ClassVar = {
+        **Associator.search_space,
+        'appearance_limit': (0.2, 0.3, 0.4, 0.5, 0.7),
+        'max_lost': (0.5, 1.0, 2.0, 3.0),
+        'min_iou': (0.2, 0.35, 0.5),
+    }
+
+    max_lost: float | None = None
     appearance_limit: float = 0.4
     motion_weight: float = 0.02
     min_iou: float = 0.5
@@ -48,10 +57,15 @@ class JDEAssociator(Associator):
     momentum: float = 0.9
     confirm_first_frame: bool = True
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._pool
+
     def reset(self) -> None:
         self._pool = TrackPool(MOTION)
+        self._longest_gap = round(max(self.fps, 8) if self.max_lost is None else self.max_lost * self.fps)
 
-    def _step(self, detections: Detections, image: Thumbnail | None) -> Tracks:
+    def _step(self, detections: Detections, image: View | None) -> Tracks:
         pool = self._pool
         confirmed, lost = pool.ids > 0, pool.seen < pool.frame
         pool.frame += 1
@@ -73,7 +87,7 @@ class JDEAssociator(Associator):
         if detections.embeddings is not None and len(rows):
             pool.blend(rows, detections.embeddings[columns], 1 - self.momentum)
         pool.confirm(~matching.free_tracks)
-        pool.remove((pool.ids == 0) | (pool.frame - pool.seen > round(self.max_lost * self.fps)))
+        pool.remove((pool.ids == 0) | (pool.frame - pool.seen > self._longest_gap))
         pool.add(detections, matching.free_detections.nonzero()[0])
         if pool.frame == 0 and self.confirm_first_frame:
             pool.confirm(pool.born == 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mmlt.core.assignment import assign
 from mmlt.core.boxes import overlaps, paired_iou, to_centres, to_corners
+from mmlt.core.limits import MAX_OVERLAPS
 from mmlt.core.structures import BoxTable
 
 _VELOCITY_SECONDS = 0.5
@@ -73,6 +74,7 @@ def _linked_ids(table: BoxTable, longest: int, fps: float, min_iou: float) -> np
     ends, starts, _ = overlaps(
         swept(last, leaving, frames[last] + 1, frames[last] + longest + 2),
         swept(first, arriving, frames[first], frames[first] + 1),
+        MAX_OVERLAPS,
     )
     before, after = last[ends], first[starts]
     half = (frames[after] - frames[before])[:, None] / 2

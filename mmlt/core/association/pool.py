@@ -7,6 +7,7 @@ from mmlt.core.kalman import BoxFilter
 from mmlt.core.structures import Detections, Tracks
 
 _COLUMNS = ('states', 'ids', 'labels', 'scores', 'born', 'seen', 'embeddings')
+_CHUNK = 4096  # pairs whose embeddings are gathered at once
 
 
 class TrackPool:
@@ -14,7 +15,7 @@ class TrackPool:
 
     Attributes:
         frame: The current frame, from 0.
-        states: (N, 5, 4) Kalman states.
+        states: (N, 6, 4) Kalman states.
         ids: (N,); 0 while a track is tentative.
         labels: (N,) class indices.
         scores: (N,) of the last detection.
@@ -27,7 +28,7 @@ class TrackPool:
         self.motion = motion
         self.frame = -1
         self.last_id = 0
-        self.states = np.empty((0, 5, 4))
+        self.states = np.empty((0, 6, 4))
         self.ids, self.labels, self.born, self.seen = np.empty((4, 0), np.int64)
         self.scores = np.empty(0)
         self.embeddings = np.empty((0, 0), np.float32)
@@ -84,9 +85,10 @@ class TrackPool:
         self.embeddings[rows] = mixed / np.maximum(np.linalg.norm(mixed, axis=1, keepdims=True), 1e-12)
 
     def report(self, mask: np.ndarray) -> Tracks:
-        """The confirmed tracks among those that an (N,) mask marks."""
+        """The confirmed tracks among those that an (N,) mask marks. Those not seen in this frame score 0."""
         rows = (mask & (self.ids > 0)).nonzero()[0]
-        return Tracks(self.boxes().take(rows, axis=0), self.ids[rows], self.scores[rows], self.labels[rows])
+        scores = self.scores[rows] * (self.seen[rows] == self.frame)
+        return Tracks(self.boxes().take(rows, axis=0), self.ids[rows], scores, self.labels[rows])
 
 
 class Matching:
@@ -123,6 +125,8 @@ class Matching:
 
 def similarity(first: np.ndarray, second: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The (P,) cosines between the unit vectors ``first[rows]`` and ``second[columns]``."""
-    return np.einsum('pd,pd->p', first[rows], second[columns], dtype=np.float32, casting='same_kind').astype(
-        float
-    )
+    cosines = np.empty(len(rows))
+    for start in range(0, len(rows), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        cosines[part] = np.vecdot(first[rows[part]], second[columns[part]], dtype=np.float32)
+    return cosines

@@ -1,0 +1,94 @@
+"""Association alone, on one thread, beside the trackers of the ``trackers`` package."""
+
+import os
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Row, seconds
+from mmlt.core.structures import Detections
+
+PEERS = ('SORTTracker', 'ByteTrackTracker', 'OCSORTTracker', 'BoTSORTTracker')
+_WARM_UP = 5  # frames
+
+
+def crowd(people: int) -> Iterator[Detections]:
+    """Endless frames of walkers at one density. Some are missed or score low, and one is new every 10 frames."""
+    rng = np.random.default_rng(0)
+    field = np.array([1920, 1080]) * max(1, people / 220) ** 0.5
+    places, speeds = rng.random((people, 2)) * field, rng.normal(0, 1, (people, 2))
+    halves = rng.uniform(15, 35, (people, 1)) * (1, 2.6)
+    while True:
+        places[rng.integers(people)] = rng.random(2) * field
+        for _ in range(10):
+            places += speeds
+            speeds[(places < 0) | (places > field)] *= -1
+            boxes = np.hstack([places - halves, places + halves]) + rng.normal(0, 1, (people, 4))
+            scores = np.where(rng.random(people) < 0.1, 0.3, 0.85) + rng.uniform(-0.1, 0.1, people)
+            yield Detections(boxes, scores, np.zeros(people, np.int64))[rng.random(people) > 0.03]
+
+
+def _median(update: Callable[[Any], object], frames: Iterator[Any], count: int) -> float:
+    times = [seconds(partial(update, frame)) for frame in islice(frames, _WARM_UP + count)]
+    return statistics.median(times[_WARM_UP:])
+
+
+def ours(people: int, count: int, skipped: int = 0) -> float:
+    """The default associator's median seconds a frame, once it has seen ``skipped`` frames."""
+    from mmlt.core.association import build_associator
+
+    associator, frames = build_associator({}, 30), crowd(people)
+    for frame in islice(frames, skipped):
+        associator.update(frame)
+    return _median(associator.update, frames, count)
+
+
+def fastest_peer(people: int, count: int) -> float:
+    """The least median among `PEERS`, with their default settings."""
+    import supervision
+    import trackers
+
+    def frames() -> Iterator[Any]:
+        return (
+            supervision.Detections(d.boxes, confidence=d.scores, class_id=d.labels) for d in crowd(people)
+        )
+
+    return min(_median(getattr(trackers, name)().update, frames(), count) for name in PEERS)
+
+
+def first_frames(compiled: bool) -> float:
+    """Seconds to import the associator and track three frames, with or without Numba's cache."""
+    with tempfile.TemporaryDirectory() as empty:
+        if not compiled:
+            os.environ['NUMBA_CACHE_DIR'] = empty
+        return seconds(partial(ours, 35, 1))
+
+
+def camera(count: int) -> float:
+    """Median seconds to shrink a 1080p frame and to measure the camera's motion."""
+    import cv2
+
+    from mmlt.core.camera import CameraFollower, thumbnail
+
+    cv2.setNumThreads(1)
+    ground = cv2.resize(np.random.default_rng(0).integers(0, 256, (54, 128, 3), np.uint8), (2560, 1080))
+    follower, detections = CameraFollower(), next(crowd(35))
+    frames = (ground[:, 4 * step :][:, :1920].copy() for step in range(160))
+    return _median(lambda image: follower.follow(thumbnail(image, (1920, 1080)), detections), frames, count)
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    for people, count in (35, 500), (220, 100), (2000, 15):
+        sides = partial(ours, people, count), partial(fastest_peer, people, count)
+        yield Row(f'Association, {people:,} people', 'frame', *sides, 'the fastest in `trackers`')
+    late, early = partial(ours, 35, 1000, 100_000), partial(ours, 35, 1000, 100)
+    yield Row('Association, 35 people, after 100,000 frames', 'frame', late, early, 'itself after 100 frames')
+    yield Row('Camera motion, 1080p', 'frame', partial(camera, 100))
+    yield Row('Association start-up, first run after installing', 'run', partial(first_frames, False))
+    yield Row('Association start-up, later runs', 'run', partial(first_frames, True))
