@@ -66,7 +66,7 @@ def _greedy(
     ``level`` is sigma if ``soft``, and otherwise the threshold.
     """
     left = np.flatnonzero(scores > floor)
-    kept, count = np.empty_like(left), 0
+    kept, count, extra = np.empty_like(left), 0, 1.0 if soft else 0.0
     while len(left):
         best = kept[count] = left[scores[left].argmax()]
         count += 1
@@ -74,7 +74,7 @@ def _greedy(
         for row in left:
             if row == best:
                 continue
-            overlap = _iou(boxes, best, row, float(soft)) if labels[row] == labels[best] else 0.0
+            overlap = _iou(boxes, best, row, extra) if labels[row] == labels[best] else 0.0
             if soft and overlap > 0:
                 scores[row] *= math.exp(-(overlap**2) / level)
             elif not soft and overlap > level and overlap - _distance(boxes, best, row) ** exponent > level:
