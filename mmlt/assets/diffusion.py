@@ -82,9 +82,12 @@ class DiffusionStylizer:
         from diffusers import DDIMScheduler, StableDiffusionImg2ImgPipeline
 
         revision, device = self._version, local_device()
+        dtype = torch.float32 if device.type == 'cpu' else torch.float16
         with loading(self.model, _REMEDY):
-            pipeline = StableDiffusionImg2ImgPipeline.from_pretrained(self.model, revision=revision)
+            pipeline = StableDiffusionImg2ImgPipeline.from_pretrained(
+                self.model, revision=revision, dtype=dtype, low_cpu_mem_usage=False
+            )
         pipeline.scheduler = DDIMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
         pipeline.set_progress_bar_config(disable=True)
         pipeline.vae.enable_slicing()
-        return pipeline.to(device, torch.float32 if device.type == 'cpu' else torch.float16)
+        return pipeline.to(device)

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections import abc
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
 from mmcv.transforms import BaseTransform
 
 from mmlt.assets.frames import FrameAssets
@@ -80,7 +81,8 @@ class PlannedTransform(BaseTransform, Generic[Assets]):
             return results
         frames = frames_of(results)
         for frame in frames:
-            if frame['img'].shape[1::-1] != assets.size or frame.get('flip'):
+            image = frame['img']
+            if image.shape[1::-1] != assets.size or image.dtype != np.uint8 or frame.get('flip'):
                 raise MmltError(
                     f'{type(self).__name__} needs the untouched {assets.size[0]}x{assets.size[1]} frames of '
                     f'{assets.sequence.name}. Put it right after the image loader, before any resizing or '
