@@ -37,5 +37,12 @@ param_scheduler = [dict(type='MultiStepLR', milestones=[20], gamma=0.1)]
 custom_hooks = [
     dict(type='WarmupHook'),
     # The decay after t updates is 0.9999 (1 - exp(-t / 2000)). The hook counts iterations, 8 an update.
-    dict(type='StateEMAHook', ema_type='mmdet.ExpMomentumEMA', momentum=1e-4, gamma=8 * 2000, interval=8),
+    dict(
+        type='EMAHook',
+        ema_type='mmdet.ExpMomentumEMA',
+        momentum=1e-4,
+        gamma=8 * 2000,
+        interval=8,
+        update_buffers=True,
+    ),
 ]

@@ -1,6 +1,5 @@
 """Hooks for the runner."""
 
-from mmlt.engine.hooks.averaging import StateEMAHook
 from mmlt.engine.hooks.checkpoint import SafeCheckpointHook
 from mmlt.engine.hooks.compile import CompileHook
 from mmlt.engine.hooks.data import DatasetHook, IdentityHook
@@ -13,7 +12,6 @@ __all__ = [
     'IdentityHook',
     'ProgressHook',
     'SafeCheckpointHook',
-    'StateEMAHook',
     'TrainingPlateauHook',
     'WarmupHook',
 ]
