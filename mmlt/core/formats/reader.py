@@ -60,7 +60,7 @@ class _Info:
         parser = configparser.ConfigParser(
             interpolation=None, strict=False, inline_comment_prefixes=(';', '#')
         )
-        lines = read_text(path).split('\n') if path.is_file() else []
+        lines = read_text(path).splitlines() if path.is_file() else []
         try:
             parser.read_file(map(str.strip, lines), str(path))
         except configparser.Error as error:

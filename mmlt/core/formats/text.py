@@ -105,12 +105,20 @@ def _read_untidy(path: Path) -> np.ndarray:
 def _data_lines(path: Path, announce: bool = False) -> Iterator[tuple[int, str]]:
     """The number of each line of data, and its values joined by commas."""
     text, header, started = read_text(path), '', False
+    marks: set[str] = set()
     for number, line in enumerate(text.split('\n' if '\n' in text else '\r'), 1):
         row = _with_commas(line)
         if not row:
             continue
         if started or any(_NUMBER.fullmatch(field.strip()) for field in row.split(',')):
             started = True
+            if ';' in line:
+                marks.update(mark for mark in '.,' if mark in line)
+            if len(marks) > 1:
+                raise MmltError(
+                    f'{path}, line {number}: numbers have both points and commas, so 1.234 is ambiguous. '
+                    'Save them without thousands separators.'
+                )
             yield number, row
         else:
             header = f'{path}, line {number}'

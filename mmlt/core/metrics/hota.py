@@ -1,9 +1,11 @@
 """Higher-order tracking accuracy (Luiten et al., 2021)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from mmlt.core.metrics.matching import match
-from mmlt.core.metrics.pairs import EPSILON, Pairs, rank
+from mmlt.core.metrics.matching import frame_cells, match
+from mmlt.core.metrics.pairs import EPSILON, Pairs, rank, spans
 
 ALPHAS = np.arange(0.05, 0.99, 0.05)  # The IoU thresholds that the scores are averaged over.
 
@@ -16,14 +18,9 @@ def count_hota(pairs: Pairs) -> dict[str, np.ndarray]:
     )
     lengths = true_lengths + predicted_lengths
 
-    # How well two tracks align overall, before any box is matched, decides between rival pairs.
-    potential = np.zeros(len(lengths))
-    for part in pairs.batches():
-        by_column, by_row = (np.bincount(boxes, part.ious).take(boxes) for boxes in (part.columns, part.rows))
-        np.add.at(potential, part.links, part.ious / (by_column + by_row - part.ious))
-    alignment = potential / np.maximum(lengths - potential, EPSILON)
-    chosen = [match(part, alignment.take(part.links) * part.ious) for part in pairs.batches()]
-    matched = pairs.where(np.concatenate([np.empty(0, bool), *chosen]))
+    matched, has_ties = _match(pairs, lengths, _overlap_totals)
+    if has_ties:  # The last bit of each sum decides between identical tracks.
+        matched, _ = _match(pairs, lengths, _overlap_totals_by_frame)
 
     ious, (used, links) = matched.ious, rank(matched.links)
     passed, bins = np.searchsorted(ALPHAS - EPSILON, ious, 'right'), len(ALPHAS) + 1
@@ -36,6 +33,37 @@ def count_hota(pairs: Pairs) -> dict[str, np.ndarray]:
         'AssRe': (squares / true_lengths[used, None]).sum(axis=0),
         'AssPr': (squares / predicted_lengths[used, None]).sum(axis=0),
     }
+
+
+def _match(pairs: Pairs, lengths: np.ndarray, totals: Callable[[Pairs], np.ndarray]) -> tuple[Pairs, bool]:
+    """Match boxes by IoU times how well their tracks align overall; tell whether a tie could matter."""
+    potential = np.zeros(len(lengths))
+    for part in pairs.batches():
+        np.add.at(potential, part.links, part.ious / (totals(part) - part.ious))
+    alignment = potential / np.maximum(lengths - potential, EPSILON)
+    chosen, has_ties = [np.empty(0, bool)], False
+    for part in pairs.batches():
+        matching = match(part, alignment.take(part.links) * part.ious)
+        chosen.append(matching.chosen)
+        has_ties |= bool((part.ious[matching.tied] >= ALPHAS[0] - EPSILON).any())
+    return pairs.where(np.concatenate(chosen)), has_ties
+
+
+def _overlap_totals(pairs: Pairs) -> np.ndarray:
+    """(P,) sums of all IoUs of each pair's two boxes."""
+    by_column, by_row = (np.bincount(boxes, pairs.ious).take(boxes) for boxes in (pairs.columns, pairs.rows))
+    return by_column + by_row
+
+
+def _overlap_totals_by_frame(pairs: Pairs) -> np.ndarray:
+    """`_overlap_totals`, rounded as in TrackEval, which sums each frame's whole matrix."""
+    totals, frames = np.empty_like(pairs.ious), pairs.truth.frames[pairs.rows]
+    for start, stop in spans(frames):
+        rows, columns, shape = frame_cells(pairs, frames[start])
+        matrix = np.zeros(shape)
+        matrix[rows, columns] = pairs.ious[start:stop]
+        totals[start:stop] = matrix.sum(axis=0)[columns] + matrix.sum(axis=1)[rows]
+    return totals
 
 
 def _at_least(histogram: np.ndarray) -> np.ndarray:

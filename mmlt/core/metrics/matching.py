@@ -8,6 +8,7 @@ import importlib.machinery
 import importlib.util
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,27 +32,35 @@ def _load_solver() -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
 linear_sum_assignment = _load_solver()
 
 
-def match(pairs: Pairs, gains: np.ndarray) -> np.ndarray:
-    """(P,) mask of the pairs with the largest total of (P,) positive ``gains``, using no box twice."""
+class Matching(NamedTuple):
+    """(P,) masks of the chosen pairs, and of pairs that an equally good matching treats otherwise."""
+
+    chosen: np.ndarray
+    tied: np.ndarray
+
+
+def match(pairs: Pairs, gains: np.ndarray) -> Matching:
+    """Choose the pairs with the largest total of (P,) positive ``gains``, using no box twice."""
+    tied = np.zeros(len(gains), bool)
     chosen, rest = settle(pairs.rows, pairs.columns, gains, margin=_TIE)
     frames = pairs.truth.frames[pairs.rows[rest]]
     # Nothing beats a frame in which all rows, or all columns, have their first choice.
     for choosers, offers in (pairs.rows, pairs.columns), (pairs.columns, pairs.rows):
         first = gains[rest] + _TIE >= _best(choosers[rest], gains[rest])
         clashes = repeats(choosers[rest[first]]) | repeats(offers[rest[first]])
-        disputed = np.isin(frames, frames[first][clashes], kind='table')
+        disputed = ~_unblocked(rank(frames)[1], np.flatnonzero(first)[clashes])
         chosen[rest[first & ~disputed]] = True
         rest, frames = rest[disputed], frames[disputed]
         if not len(rest):
-            return chosen
+            return Matching(chosen, tied)
     rows, columns = (_renumber(boxes[rest], frames) for boxes in (pairs.rows, pairs.columns))
     chosen[rest] = best = _solve_each(frames, rows, columns, gains[rest])
     # The best matching is the only one if it still wins with a handicap.
-    tied = best != _solve_each(frames, rows, columns, gains[rest] - _TIE * best)
-    for frame in set(frames[tied].tolist()):
+    tied[rest] = best != _solve_each(frames, rows, columns, gains[rest] - _TIE * best)
+    for frame in set(frames[tied[rest]].tolist()):
         inside = in_frame(pairs, frame)
         chosen[inside] = match_frame(pairs, frame, gains[inside])
-    return chosen
+    return Matching(chosen, tied)
 
 
 def settle(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: float) -> tuple[np.ndarray, ...]:
@@ -87,12 +96,18 @@ def in_frame(pairs: Pairs, frame: int) -> slice:
     return slice(*pairs.rows.searchsorted(pairs.truth.frames.searchsorted((frame, frame + 1))))
 
 
-def match_frame(pairs: Pairs, frame: int, gains: np.ndarray) -> np.ndarray:
-    """`match` for the pairs of one frame and their ``gains``, on the matrix of all its boxes."""
+def frame_cells(pairs: Pairs, frame: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+    """The rows and columns of one frame's pairs in the matrix of all its boxes, and that matrix's shape."""
     top, bottom = pairs.truth.frames.searchsorted((frame, frame + 1))
     left, right = pairs.predicted.frames.searchsorted((frame, frame + 1))
     inside = in_frame(pairs, frame)
-    return solve(pairs.rows[inside] - top, pairs.columns[inside] - left, gains, (bottom - top, right - left))
+    return pairs.rows[inside] - top, pairs.columns[inside] - left, (bottom - top, right - left)
+
+
+def match_frame(pairs: Pairs, frame: int, gains: np.ndarray) -> np.ndarray:
+    """The mask of the best among one frame's pairs, given their ``gains``, from its whole matrix."""
+    rows, columns, shape = frame_cells(pairs, frame)
+    return solve(rows, columns, gains, shape)
 
 
 def solve(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -72,11 +72,11 @@ def _count_class(
     def tally_subset(subset: np.ndarray) -> Tally:
         """As in the paper's code, the ignored boxes alone take as many predictions as they can."""
         ignored = close.where((distractors | (targets & ~subset)).take(close.rows))
-        return tally(subset, ignored.columns[match(ignored, _ONE_MORE_MATCH + ignored.ious)])
+        return tally(subset, ignored.columns[match(ignored, _ONE_MORE_MATCH + ignored.ious).chosen])
 
     on_distractor = distractors.take(close.rows)
     if on_distractor.any():
-        on_distractor &= match(close, close.ious)
+        on_distractor &= match(close, close.ious).chosen
     tracks = pairs.truth.tracks
     is_long = np.bincount(tracks, targets).take(tracks) > head_threshold
     whole = tally(targets, close.columns[on_distractor])

@@ -93,6 +93,7 @@ def test_faults_name_file_and_line(tmp_path, row, message, newline):
         (CLEAN.replace(',1,0.75', ',2,0.75'), 'line 1: class 2 is no target'),
         (CLEAN.replace(',60,1,', ',60,0,'), 'line 1: column 7 is 0 in every row'),
         ('1,1,0,0,5\n', 'line 1: 5 values'),
+        ('1;1;1.686;0;5;5\n2;1;0,5;0;5;5\n', 'line 2: .* ambiguous'),
         ('<html>\n<body>\n', 'no rows'),
         ('x,1,0,0,5,5\n1,1,0,0,5,5\n', "line 1: 'x' is not a number"),
         ('frame,id,x1,y1,x2,y2\n1,1,0,0,5,5\n', 'line 1: the header'),

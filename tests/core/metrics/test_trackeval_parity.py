@@ -51,7 +51,8 @@ def test_random_cases(tmp_path, benchmark, kind):
         predicted = random_rows(random, tracks=random.integers(0, 14), **shape)
         if kind == 'duplicated':
             predicted += [[frame, id_ + 20 * n, *box] for n in (1, 2) for frame, id_, *box in truth]
-        categories = random.choice([1, 1, 1, 1, 2, 3, 6, 7], 14)
+            truth += [[frame, id_ + 14, *box] for frame, id_, *box in truth if id_ % 2]
+        categories = random.choice([1, 1, 1, 1, 2, 3, 6, 7], 28)
         truth = [[*row, int(random.random() < 0.95), categories[row[1]], 1] for row in truth]
         truth.append([1, 99, 0, 0, 40, 40, 1, 1, 1])
         write_sequence(tmp_path / 'data' / f's{seed}', truth, seqLength=25)
