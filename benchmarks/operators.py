@@ -30,7 +30,8 @@ class TorchUpsample(Upsample):
     """The same layer on torch's transposed convolution."""
 
     def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
-        return F.conv_transpose2d(x, self.weight, None, self.scale, self.scale // 2, groups=CHANNELS) + skip
+        out = F.conv_transpose2d(x, self.weight, None, self.scale, self.scale // 2, groups=x.shape[1])
+        return out if skip is None else out + skip
 
 
 def deform(layer_type: type[DeformConv], device: str, batch: int, train: bool) -> float:
@@ -52,7 +53,7 @@ def _time(layer: nn.Module, shapes: list[tuple[int, int, int, int]], device: str
     # torchvision's operator works in the plain layout, so it is spared the conversions.
     layout = torch.contiguous_format if isinstance(layer, TorchvisionDeformConv) else torch.channels_last
     dtype = torch.float16 if on_gpu else torch.float32
-    layer.to(device, memory_format=layout)
+    layer.to(device).to(memory_format=layout)
     inputs = [torch.randn(shape).to(device, dtype, memory_format=layout).requires_grad_() for shape in shapes]
 
     def run(inputs: list[Tensor], times: int) -> None:

@@ -5,6 +5,8 @@ tap k = 3 * row + column, the field's channel 2k is the offset in y and 2k + 1 t
 18 + k is the mask's logit. Points outside the image, or not finite, read zero.
 """
 
+from collections.abc import Iterator
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -52,33 +54,18 @@ def by_triton(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def by_lookup(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """The form for CPUs. A sample is a weighted sum of four pixels, which is what ``embedding_bag`` does."""
+    """The form for CPUs: an image at a time and, in inference, in tiles that stay in the cache."""
     batch, channels, height, width = x.shape
-    rows, cols, mask = _points(field)
-    top, left = rows.detach().floor(), cols.detach().floor()
-    # With a border of zeros, one pixel before and two after, all four neighbours of every point exist.
-    table = F.pad(x.permute(0, 2, 3, 1).to(mask.dtype), (0, 0, 1, 2, 1, 2)).flatten(0, 2)
-    pitch = width + 3
-    origins = torch.arange(batch)[:, None, None, None] * (height + 3) * pitch + pitch + 1
-    first = _by_pixel(left.long().add_(top.long(), alpha=pitch).add_(origins))
-    lower, rightward = mask * (rows - top), cols - left
-    upper = mask - lower
-    upper_right, lower_right = upper * rightward, lower * rightward
-    shares = torch.stack([upper - upper_right, upper_right, lower - lower_right, lower_right], 2)
-    shares = _by_pixel(shares.flatten(1, 2))
-
-    # Autograd would give each tile a gradient as large as the table, so training takes a single tile.
-    tile = len(first) if torch.is_grad_enabled() else max(_TILE_ELEMENTS // (9 * channels), 256)
-    steps = torch.tensor([0, 1, pitch, pitch + 1])
-    taps = weight.flatten(2)[:, :, None].contiguous(memory_format=torch.channels_last)
-    tiles = []
-    for pixels, share in zip(first.split(tile), shares.split(tile), strict=True):
-        samples = F.embedding_bag(
-            pixels.reshape(-1, 1) + steps, table, mode='sum', per_sample_weights=share.reshape(-1, 4)
-        )
-        # A matrix product, as a convolution along one row: on AMD, oneDNN is twice as fast as MKL.
-        row = samples.to(field.dtype).view(1, 1, -1, channels).permute(0, 3, 1, 2)
-        tiles.append(F.conv2d(row, taps, bias, stride=(1, 9))[0, :, 0].T)
+    training = torch.is_grad_enabled()
+    # Autograd would give each tile a gradient as large as the image, so training takes images whole.
+    tile = height * width if training else max(_TILE_ELEMENTS // (9 * channels), 256)
+    matrix = weight.permute(0, 2, 3, 1).flatten(1)
+    multiply = F.linear if training else _linear_by_convolution
+    tiles = [
+        multiply(columns.to(field.dtype), matrix, bias)
+        for image, its_field in zip(x.permute(0, 2, 3, 1), field.split(1), strict=True)
+        for columns in _look_up(image, its_field, tile)
+    ]
     return torch.cat(tiles).unflatten(0, (batch, height, width)).permute(0, 3, 1, 2)
 
 
@@ -110,5 +97,31 @@ def _confine(positions: Tensor, size: int) -> Tensor:
     return torch.where(positions >= -1, positions, size).clamp(max=size)
 
 
-def _by_pixel(planes: Tensor) -> Tensor:
-    return planes.permute(0, 2, 3, 1).flatten(0, 2)
+def _look_up(image: Tensor, field: Tensor, tile: int) -> Iterator[Tensor]:
+    """The masked samples of an (H, W, C) image, (tile, 9 * C) at a time.
+
+    A sample is a weighted sum of four pixels, which is what ``embedding_bag`` computes.
+    """
+    rows, cols, mask = (planes[0].flatten(1) for planes in _points(field))
+    top, left = rows.detach().floor(), cols.detach().floor()
+    lower, rightward = mask * (rows - top), cols - left
+    upper = mask - lower
+    upper_right, lower_right = upper * rightward, lower * rightward
+    shares = torch.stack([upper - upper_right, upper_right, lower - lower_right, lower_right], 1)
+
+    # With a border of zeros, one pixel before and two after, all four neighbours of every point exist.
+    table = F.pad(image.to(mask.dtype), (0, 0, 1, 2, 1, 2)).flatten(0, 1)
+    pitch = image.shape[1] + 3
+    corners = left.long().add_(top.long(), alpha=pitch)
+    steps = torch.tensor([0, 1, pitch, pitch + 1]) + pitch + 1
+    for corner, share in zip(corners.split(tile, 1), shares.flatten(0, 1).split(tile, 1), strict=True):
+        pixels, weights = corner.T.reshape(-1, 1) + steps, share.T.reshape(-1, 4)
+        yield F.embedding_bag(pixels, table, mode='sum', per_sample_weights=weights).view(corner.shape[1], -1)
+
+
+def _linear_by_convolution(columns: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    """``F.linear`` as a 1x9 convolution, which goes to oneDNN. On AMD that is twice as fast as MKL."""
+    channels = matrix.shape[1] // 9
+    row = columns.view(1, 1, -1, channels).permute(0, 3, 1, 2)
+    taps = matrix.view(-1, 1, 9, channels).permute(0, 3, 1, 2)
+    return F.conv2d(row, taps, bias, stride=(1, 9))[0, :, 0].T

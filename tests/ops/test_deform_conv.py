@@ -39,9 +39,10 @@ def test_gradients_match_at_the_zero_offsets_that_training_starts_from():
     assert_near(with_gradients(by_lookup, inputs), with_gradients(oracles.deform_conv, inputs))
 
 
+@pytest.mark.parametrize('shape', [*oracles.SHAPES, (2, 256, 4, 19, 17)])
 @torch.no_grad()
-def test_tiles_that_straddle_images():
-    inputs = deform_inputs(3, 256, 4, 13, 17)
+def test_inference_in_tiles_matches_torchvision(shape):
+    inputs = deform_inputs(*shape)
     assert_near([by_lookup(*inputs)], [oracles.deform_conv(*inputs)])
 
 
