@@ -1,5 +1,6 @@
 """The six columns that annotation, detection and result files share, and their checks."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -39,17 +40,21 @@ class Rows:
         """(N,) values of a column, counted from 1, or ``default`` where the file ends before it."""
         return self._columns[column - 1] if column <= self.width else np.full(len(self), float(default))
 
-    def bounded(self, column: int, what: str, limit: float = np.inf, default: float = 1) -> np.ndarray:
+    def bounded(
+        self, column: int, what: str, limit: float = sys.float_info.max, default: float = 1
+    ) -> np.ndarray:
         """(N,) values of a column, which must be finite and no larger than ``limit``."""
-        values = self.column(column, default).astype(float)
-        self.refuse(~np.isfinite(values), column, f'the {what} is {{}}. Correct or delete the row.')
-        self.refuse(abs(values) > limit, column, f'{what} {{}} is past the limit of {limit:,}. Correct it.')
+        values = np.ascontiguousarray(self.column(column, default))
+        if not -limit <= values.min(initial=0) <= values.max(initial=0) <= limit:
+            self.refuse(~np.isfinite(values), column, f'the {what} is {{}}. Correct or delete the row.')
+            beyond = (values < -limit) | (values > limit)
+            self.refuse(beyond, column, f'{what} {{}} is past the limit of {limit:,}. Correct it.')
         return values
 
     def whole(self, column: int, what: str, limit: int = MAX_ID, remedy: str = 'Correct it.') -> np.ndarray:
         """(N,) int64 values of a column, which must be whole numbers; -1 if it is missing."""
         values = self.bounded(column, what, limit, default=-1)
-        integers = values.astype(np.int64)
+        integers = values.astype(np.int64, copy=False)
         self.refuse(integers != values, column, f'{what} {{}} is not a whole number. {remedy}')
         return integers
 
@@ -90,6 +95,9 @@ class Rows:
     def check_unique(self, ids: np.ndarray, labels: np.ndarray) -> None:
         """Refuse an id that one class has twice in a frame. Negative ids and labels are exempt."""
         rows = np.flatnonzero((ids >= 0) & (labels >= 0))
+        # Sorting one number is quicker than sorting three, and all but always shows that nothing repeats.
+        if np.diff(np.sort((ids * MAX_FRAMES + self.frames).take(rows))).all():
+            return
         keys = [column[rows] for column in (labels, self.frames, ids)]
         order = np.lexsort(keys)
         again = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
@@ -103,4 +111,4 @@ class Rows:
         boxes[:, 2] += boxes[:, 0]
         boxes[:, 3] += boxes[:, 1]
         columns = dict(frames=self.frames, ids=np.maximum(ids, -1), scores=scores, labels=labels, **more)
-        return BoxTable(boxes=boxes, **{name: column[self._order] for name, column in columns.items()})
+        return BoxTable(boxes=boxes, **{name: column.take(self._order) for name, column in columns.items()})

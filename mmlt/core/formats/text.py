@@ -74,7 +74,7 @@ def _read_tidy(path: Path) -> list[np.ndarray]:
         field.strip(b' -\r\n').isdigit() and place not in _FRACTIONS for place, field in enumerate(fields)
     ]
     try:
-        rows = load(
+        rows: np.ndarray = load(
             dtype=[(str(place), 'i8' if is_whole else 'f8') for place, is_whole in enumerate(whole)], ndmin=1
         )
     except ValueError:

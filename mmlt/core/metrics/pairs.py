@@ -56,7 +56,7 @@ class Pairs:
         rows, columns, ious = map(np.concatenate, zip(*_overlaps(truth, predicted), strict=True))
         true_tracks, predicted_tracks = rank(truth.ids + 1)[1], rank(predicted.ids + 1)[1]
         width = predicted_tracks.max(initial=0) + 1
-        keys, links = rank((true_tracks * np.int64(width))[rows] + predicted_tracks[columns])
+        keys, links = rank((true_tracks * np.int64(width)).take(rows) + predicted_tracks.take(columns))
         sides = Side(truth.frames, true_tracks), Side(predicted.frames, predicted_tracks)
         return cls(*sides, rows, columns, ious, links, np.array(np.divmod(keys, width)))
 
@@ -91,7 +91,7 @@ class Pairs:
             return self
         pairs = self.where(truth.take(self.rows) & predicted.take(self.columns))
         for boxes, kept in (pairs.rows, truth), (pairs.columns, predicted):
-            boxes[:] = (np.cumsum(kept, dtype=np.int32) - 1)[boxes]
+            boxes[:] = (np.cumsum(kept, dtype=np.int32) - 1).take(boxes)
         return replace(pairs, truth=self.truth.select(truth), predicted=self.predicted.select(predicted))
 
 

@@ -42,6 +42,11 @@ def test_classes_are_matched_by_name(tmp_path, labels, expected):
     assert read_results(tmp_path / 'a.txt', sequence).labels.tolist() == expected * 2
 
 
+def test_columns_of_integers_are_read_as_floats(tmp_path):
+    table = read_results(write_file(tmp_path / 'a.txt', WALKERS[:1]))
+    assert table.boxes.dtype == table.scores.dtype == np.float64
+
+
 def test_class_file_of_another_version_is_refused(tmp_path):
     (sequence,) = find_sequences(write_sequence(tmp_path / 'a'))
     write_results(tmp_path / 'a.txt', TABLE, ['car', 'person'])
