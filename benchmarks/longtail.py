@@ -44,12 +44,14 @@ class Negative:
 
 def write_crowd(folder: Path, people: int, size: tuple[int, int]) -> Path:
     """A sequence with about ``people`` in each frame, whose tracks are as long-tailed as MOT20's."""
-    rng, tracks = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    tracks: list[np.ndarray] = []
     while sum(map(len, tracks)) < people * FRAMES:
         first = int(rng.integers(-400, FRAMES))
         frames = np.arange(max(first, 0), min(first + int(rng.gamma(1.5, 370)) + 1, FRAMES))
         box = np.array([0.4, 1]) * size[1] * rng.uniform(0.1, 0.2)
-        corners = np.linspace(*rng.uniform(1, size - box - 1, (2, 2)), len(frames))
+        start, stop = rng.uniform(1, size - box - 1, (2, 2))
+        corners = np.linspace(start, stop, len(frames))
         rest = np.tile([*box, 1, 1, 1], (len(frames), 1))
         tracks.append(np.column_stack([frames + 1, np.full(len(frames), len(tracks) + 1), corners, rest]))
     (folder / 'gt').mkdir(parents=True)
@@ -63,7 +65,7 @@ def write_crowd(folder: Path, people: int, size: tuple[int, int]) -> Path:
     return folder
 
 
-def sample(folder: Path, **transforms: dict[str, Any]) -> float:
+def sample(folder: Path, **transforms: Any) -> float:
     """Seconds a training sample."""
     from mmlt.datasets import MOTDataset
 

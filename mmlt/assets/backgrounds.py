@@ -44,7 +44,7 @@ class BackgroundAssets(FrameAssets):
         self.strength = strength
 
     @cached_property
-    def paths(self) -> dict[int, tuple[Path, ...]]:
+    def paths(self) -> dict[int, tuple[Path, Path]]:
         """Each frame's mask and background."""
         style = store.key_of(build_model(self.stylizer, STYLIZERS).fingerprint, self.prompt, self.strength)
         segmenter, paths = self._segmenter_key(), {}
@@ -96,6 +96,6 @@ class BackgroundAssets(FrameAssets):
         scale = min(1, max_side / max(self.size))
         size = [max(8, round(side * scale) // 8 * 8) for side in self.size]
         mask = mask_of(store.read_arrays(self.paths[frame][0])['runs'], self.size).view(np.uint8) * 255
-        image, mask = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (self._image(frame), mask))
-        mask = cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _DILATION + 1,) * 2))
-        return cv2.inpaint(image, mask, _INPAINT_RADIUS, cv2.INPAINT_NS)
+        image, hole = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (self._image(frame), mask))
+        hole = cv2.dilate(hole, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _DILATION + 1,) * 2))
+        return cv2.inpaint(image, hole, _INPAINT_RADIUS, cv2.INPAINT_NS)

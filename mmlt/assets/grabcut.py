@@ -58,6 +58,6 @@ class GrabCutSegmenter:
         if 0 < np.count_nonzero(labels & 1) < labels.size:
             small = cv2.resize(crop, (width, height), interpolation=cv2.INTER_AREA)
             cv2.setRNGSeed(0)
-            colours = np.zeros((2, 1, 65))
-            cv2.grabCut(small, labels, (0, 0, 0, 0), *colours, self.iterations, cv2.GC_INIT_WITH_MASK)
+            back, fore = np.zeros((2, 1, 65))  # room for the two colour models
+            cv2.grabCut(small, labels, (0, 0, 0, 0), back, fore, self.iterations, cv2.GC_INIT_WITH_MASK)
         return Cutout.take(image, left, top, cv2.resize((labels & 1) * 255, crop.shape[1::-1]) > 127)

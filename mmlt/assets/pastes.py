@@ -115,7 +115,7 @@ class PasteAssets(FrameAssets):
                 message = '%s: the mask of track %d is empty, so frame %d goes without that paste.'
                 logger.warning(message, self.sequence.name, track_id, frame + 1)
             order = order[found][np.argsort(boxes[found, 3], kind='stable')]
-        layer = flatten(((cutouts[index], index < len(pastes)) for index in order), self.size)
+        layer = flatten(((cutouts[index], index < len(pastes)) for index in order.tolist()), self.size)
         shown = np.sort(order[order < len(pastes)])
         store.write_arrays(*self.paths[frame], runs=layer.runs, pixels=layer.pixels, shown=shown)
 

@@ -73,7 +73,7 @@ class Layer:
 
     def paint(self, image: np.ndarray) -> np.ndarray:
         """``image`` with the layer on top. A contiguous image is changed in place."""
-        image = np.require(image, requirements='CW')
+        image = np.require(image, requirements=['C', 'W'])
         _transfer(image.reshape(-1), self.runs, self.pixels, True)
         return image
 

@@ -176,4 +176,5 @@ def _kalman_corners(track: BoxTable, steps: int, room: np.ndarray) -> np.ndarray
 
     past, ahead = np.array(filtered), kalman.x[:2] + np.arange(1, steps + 1)[:, None] * kalman.x[2:]
     past_fits, ahead_fits = (((path >= 0) & (path <= room)).all(axis=1) for path in (past, ahead))
-    return ahead[np.logical_and.accumulate(ahead_fits)] if ahead_fits[0] else past[past_fits]
+    ahead = ahead[np.logical_and.accumulate(ahead_fits)]
+    return ahead if len(ahead) else past[past_fits]

@@ -3,15 +3,13 @@
 import logging
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Any
 
 from mmlt.core.camera import is_moving
 from mmlt.core.errors import MmltError
 from mmlt.core.sequence import Sequence
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar('T')
 
 PAPER_CAMERAS = {
     **dict.fromkeys(['MOT1[67]-0[249]*', 'MOT20-0[1235]*'], 'stationary'),
@@ -25,7 +23,7 @@ PAPER_PROMPTS = {'MOT1[67]-11*': 'A mall with no pedestrians'}
 DEFAULT_PROMPT = 'A street with no pedestrians'
 
 
-def value_for(name: str, setting: T | Mapping[str, T] | None) -> T | None:
+def value_for(name: str, setting: Any) -> Any:
     """A sequence's value: the setting itself, or a mapping's entry under the first pattern that matches."""
     if isinstance(setting, Mapping):
         return next(

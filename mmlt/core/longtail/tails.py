@@ -18,14 +18,14 @@ _RIDER = 2  # MOTChallenge's category for a person on a vehicle
 def counted_rows(sequence: Sequence) -> BoxTable:
     """The rows that Eq. 1 counts: tracked objects that are trained on, and riders in MOT16, 17 and 20."""
     rows = ground_truth(sequence)
-    riders = np.equal(rows.categories, _RIDER) & (_RIDER in sequence.dialect.distractors)
+    riders = (rows.categories == _RIDER) & (_RIDER in sequence.dialect.distractors)
     return rows[(rows.ids >= 0) & ((rows.labels >= 0) | riders)]
 
 
 def foreground_rows(sequence: Sequence) -> BoxTable:
     """The rows that are no part of the background: objects that are trained on, and every kind of person."""
     rows = ground_truth(sequence)
-    return rows[(rows.labels >= 0) | sequence.dialect.is_person(rows.categories)]
+    return rows[(rows.labels >= 0) | sequence.dialect.is_person(np.asarray(rows.categories))]
 
 
 def ground_truth(sequence: Sequence) -> BoxTable:

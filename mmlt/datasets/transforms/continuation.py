@@ -83,7 +83,7 @@ class TailTrajectoryContinuation(PlannedTransform[PasteAssets]):
                 logger.warning(message, sequence.name)
                 continue
             assets = PasteAssets(sequence, self.segmenter, pastes, self.planner.filtered)
-            if np.isnan(assets.foreground.visibility).any():
+            if np.isnan(np.asarray(assets.foreground.visibility)).any():
                 logger.info('%s: SVA takes visibility as 1 where the annotations give none.', sequence.name)
             yield assets
 
