@@ -14,8 +14,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchvision.ops import deform_conv2d
 
+from benchmarks.operators import TorchUpsample, TorchvisionDeformConv
 from mmlt.core.association import build_associator
 from mmlt.core.letterbox import Letterbox
 from mmlt.core.network import Loader, Outputs, Settings
@@ -24,15 +24,6 @@ from mmlt.engine.checkpoint import load_model
 from mmlt.models.heads.center import CenterHead
 from mmlt.ops.deform_conv import DeformConv
 from mmlt.ops.upsample import Upsample
-
-
-def _deform(layer: DeformConv, x: Tensor) -> Tensor:
-    field = layer.conv_offset_mask(x)
-    return deform_conv2d(x, field[:, :18], layer.weight, layer.bias, padding=1, mask=field[:, 18:].sigmoid())
-
-
-def _upsample(layer: Upsample, x: Tensor, skip: Tensor) -> Tensor:
-    return skip + F.conv_transpose2d(x, layer.weight, None, layer.scale, layer.scale // 2, groups=x.shape[1])
 
 
 def _decode_densely(head: CenterHead, features: Tensor) -> dict[str, Tensor]:
@@ -62,7 +53,7 @@ class EagerNetwork:
         self.settings = Settings.of(model)
         for layer in model.modules():
             if isinstance(layer, DeformConv | Upsample):
-                layer.forward = partial(_deform if isinstance(layer, DeformConv) else _upsample, layer)
+                layer.__class__ = TorchvisionDeformConv if isinstance(layer, DeformConv) else TorchUpsample
             elif isinstance(layer, CenterHead):
                 layer.decode = partial(_decode_densely, layer)
 

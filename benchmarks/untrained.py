@@ -14,7 +14,7 @@ from mmlt.models.heads.center import CenterHead
 
 @torch.no_grad()
 def write_untrained(path: Path, config: dict[str, Any], image: np.ndarray, boxes: int) -> Path:
-    """Save the model of ``config`` with thresholds that ``boxes`` candidates pass on frames like ``image``."""
+    """Save the model of ``config``, with a threshold that ``boxes`` candidates pass in ``image``."""
     torch.manual_seed(0)
     config = plain(config)
     model = build_model(config)

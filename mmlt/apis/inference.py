@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mmlt.core.association import Associator, build_associator, with_type
+from mmlt.apis.associate import make_associator
+from mmlt.core.association import with_type
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
 from mmlt.core.media import ASSUMED_FPS
@@ -48,6 +49,7 @@ class Tracker:
     ) -> None:
         self.network = _load_network(Path(checkpoint), device)
         settings = self.network.settings
+        check_image_size(settings.input_size or (0, 0), checkpoint)
         changes = {'type': association} if isinstance(association, str) else dict(association or {})
         self.association = with_type(settings.association, changes.pop('type', None)) | changes
         self.classes, self.lag = tuple(settings.classes), int(settings.paired)
@@ -59,7 +61,7 @@ class Tracker:
         Args:
             fps: Its frame rate, which sets how many frames a lost track is kept.
         """
-        _build_associator(self.association, fps)  # so that bad settings are refused here
+        make_associator(self.association, fps)  # so that bad settings are refused here
         self._fps = fps
         self._stream: Stream | None = None
 
@@ -101,7 +103,7 @@ class Tracker:
             yield from self._new_stream().over(opened)
 
     def _new_stream(self) -> Stream:
-        return Stream(self.network, partial(_build_associator, self.association))
+        return Stream(self.network, partial(make_associator, self.association))
 
 
 def detect_sequence(
@@ -136,14 +138,6 @@ def _no_garbage_collection() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-def _build_associator(settings: Mapping[str, Any], fps: float) -> Associator:
-    if str(settings.get('type')).startswith('mmdet.'):  # the only ones that need torch
-        from mmlt.models.trackers import build_association
-
-        return build_association(settings, fps)
-    return build_associator(settings, fps)
 
 
 def _only(finished: list[Tracks]) -> Tracks:

@@ -18,7 +18,6 @@ import numpy as np
 import onnxruntime
 
 from mmlt.core.errors import MmltError
-from mmlt.core.limits import check_image_size
 from mmlt.core.network import Loader, Outputs, Settings
 
 FORMAT_VERSION = 1
@@ -102,8 +101,6 @@ def _read_metadata(session: onnxruntime.InferenceSession, path: Path) -> tuple[S
                 f'{path} is in export format {stored["version"]}, and this mmlt reads {FORMAT_VERSION}. '
                 'Upgrade mmlt, or export the checkpoint again.'
             )
-        settings = Settings(**stored['settings'])
-        check_image_size(settings.input_size or (0, 0), path)
-        return settings, stored['strides']
+        return Settings(**stored['settings']), stored['strides']
     except (KeyError, TypeError, ValueError):
         raise MmltError(f'{path} holds no tracker settings. Make the file with `mmlt export`.') from None

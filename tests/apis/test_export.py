@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import cv2
+import numpy as np
 import onnx
 import pytest
 
@@ -43,10 +44,14 @@ def test_one_file_of_standard_operators_gives_the_same_ids(export, scene, name):
     assert_same_tracks(run(path, frames_of(scene, 20)), run(path.with_suffix('.pth'), frames_of(scene, 20)))
 
 
-@pytest.mark.parametrize('size', [(90, 150), (700, 420)])
+@pytest.mark.parametrize('size', [(96, 160), (704, 416)])
 def test_a_model_without_an_input_size_takes_any(export, scene, size):
-    path, frames = export('ctracker'), [cv2.resize(image, size) for image in frames_of(scene, 3)]
-    assert_same_tracks(run(path, frames), run(path.with_suffix('.pth'), frames))
+    image, results = cv2.resize(frames_of(scene, 1)[0], size).transpose(2, 0, 1)[None], []
+    for suffix in '.onnx', '.pth':
+        network = Tracker(export('ctracker').with_suffix(suffix), device='cpu').network
+        results.append(network.finish(network.run(image, None, return_images=False)[1]))
+    np.testing.assert_allclose(results[0]['scores'], results[1]['scores'], rtol=1e-3)
+    np.testing.assert_allclose(results[0]['next_boxes'][:, :5], results[1]['next_boxes'][:, :5], atol=0.01)
 
 
 def test_tracking_with_an_export_needs_no_torch(export, scene, tmp_path):

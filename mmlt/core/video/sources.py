@@ -3,7 +3,7 @@
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -97,6 +97,8 @@ class Video(Source):
             )
         except av.FFmpegError as error:  # its own text holds the address, credentials included
             raise self._unreadable(error.strerror) from None
+        self._fault: str | None = None
+        self._pictures = self._decode()
         try:
             self._begin(fps)
         except BaseException:
@@ -112,7 +114,6 @@ class Video(Source):
         check_image_size((stream.width, stream.height), self._label)
         self.length = stream.frames or None
         stream.thread_type = 'SLICE' if self.live else 'AUTO'  # frame threads hold frames back
-        self._pictures = self._decode(stream)
         if (first := next(self._pictures, None)) is None:
             raise self._unreadable('no frame can be decoded')
         self._first = first
@@ -130,29 +131,36 @@ class Video(Source):
                 image = converter.reformat(picture, first.width, first.height, 'bgr24').to_ndarray()
                 yield cv2.rotate(image, _ROTATIONS[self._turns]) if self._turns else image
 
-    def _decode(self, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    def _decode(self) -> Generator[av.VideoFrame, None, None]:
         """Every picture that can be decoded, and then a warning if some seem to be missing."""
-        count, seconds, fault = 0, 0.0, None
-        packets = self._container.demux(stream)
-        while True:
+        stream, count, seconds = self._container.streams.video[0], 0, 0.0
+        for packet in self._packets(stream):
             try:
-                pictures = stream.decode(next(packets))
-            except StopIteration:
-                break
+                pictures = stream.decode(packet)
             except av.FFmpegError as error:
-                pictures, fault = [], fault or error.strerror
+                pictures, self._fault = [], self._fault or error.strerror
             for picture in pictures:
                 count, seconds = count + 1, picture.time or seconds
                 yield picture
         promised = (self._container.duration or 0) / av.time_base
         if self.length not in (None, count):
-            fault = f'its header says {self.length}'
+            self._fault = f'its header says {self.length}'
         elif self.length is None and count and seconds + 2 / self.fps < _COMPLETE * promised:
-            fault = f'its header says {promised:.1f} s'
-        if fault and count:
-            logger.warning(f'{self._label} gave {count} frames, and may be cut short or damaged: {fault}.')
+            self._fault = f'its header says {promised:.1f} s'
+        if self._fault and count:
+            logger.warning(
+                f'{self._label} gave {count} frames, and may be cut short or damaged: {self._fault}.'
+            )
+
+    def _packets(self, stream: av.VideoStream) -> Iterator[av.Packet | None]:
+        try:
+            yield from self._container.demux(stream)
+        except av.FFmpegError as error:
+            self._fault = error.strerror
+            yield None  # asks the decoder for the pictures that it still holds
 
     def close(self) -> None:
+        self._pictures.close()
         self._container.close()
 
     def _unreadable(self, reason: str | None) -> MmltError:

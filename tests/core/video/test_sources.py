@@ -1,4 +1,5 @@
 import http.server
+import socket
 import threading
 import traceback
 from functools import partial
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image
 
 from mmlt.core import limits
 from mmlt.core.errors import MmltError
-from mmlt.core.video import is_live, open_source
+from mmlt.core.video import is_live, open_source, sources
 from tests.blobs import walk, write_clip, write_images
 
 
@@ -77,6 +78,14 @@ def test_a_damaged_packet_does_not_end_the_video(tmp_path, caplog):
     assert 'damaged' in caplog.text
 
 
+def test_a_closed_video_reads_no_further(tmp_path):
+    source = open_source(write_clip(tmp_path / 'clip.mp4', walk()))
+    images = iter(source)
+    next(images)
+    source.close()
+    assert list(images) == []
+
+
 @pytest.mark.parametrize('content', [b'', b'not a video' * 100])
 def test_other_files_are_refused_by_name(tmp_path, content):
     (tmp_path / 'x.mp4').write_bytes(content)
@@ -110,9 +119,9 @@ def test_a_bad_image_is_named(tmp_path, content, message):
 
 
 def test_oversized_frames_are_refused(tmp_path, monkeypatch):
-    sources = write_clip(tmp_path / 'clip.mp4', walk()), write_images(tmp_path / 'frames', walk())
+    inputs = write_clip(tmp_path / 'clip.mp4', walk()), write_images(tmp_path / 'frames', walk())
     monkeypatch.setattr(limits, 'MAX_IMAGE_SIDE', 100)
-    for source in sources:
+    for source in inputs:
         with pytest.raises(MmltError, match='above the limit of 100'):
             open_source(source)
 
@@ -154,6 +163,25 @@ def test_a_stream_is_named_without_its_secrets(tmp_path, server):
     source = open_source(f'http://user:secret@{server}/secret.mkv?token=secret')
     assert (source.name, source.live) == (f'http-{server.replace(":", "-")}', True)
     assert close_to(list(source), walk())
+
+
+def test_a_stream_that_falls_silent_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, '_STREAM_TIMEOUT', 1.0)
+    data, finished = (
+        write_clip(tmp_path / 'clip.mkv', walk(frames=80), live='1').read_bytes(),
+        threading.Event(),
+    )
+
+    def send(listener):
+        with listener.accept()[0] as connection:
+            connection.sendall(data[: len(data) * 9 // 10])
+            finished.wait()
+
+    with socket.create_server(('127.0.0.1', 0)) as listener:
+        threading.Thread(target=send, args=(listener,), daemon=True).start()
+        images = list(open_source(f'tcp://127.0.0.1:{listener.getsockname()[1]}'))
+    finished.set()
+    assert 60 < len(images) < 80
 
 
 @pytest.mark.parametrize('rest', ['missing?token=secret', 'missing?password=p@secret'])

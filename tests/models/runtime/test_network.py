@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 
+from benchmarks.eager import EagerNetwork
 from mmlt.core.boxes import iou
 from mmlt.engine.checkpoint import load_model
 from mmlt.models.runtime import TorchNetwork, graphs
@@ -35,6 +36,14 @@ def test_tracks_are_the_same_for_any_batch_size(checkpoint, images):
     assert len(runs[0]) == 8
     assert_same_tracks(runs[1], runs[0])
     assert_same_tracks(runs[2], runs[0])
+
+
+def test_tracks_are_those_of_torchvisions_operator_and_dense_heads(checkpoint, scene):
+    runs = []
+    for stream in load_model(checkpoint, 'cpu').stream(), EagerNetwork(checkpoint, 'cpu').stream():
+        stream.start((160, 96), 30)
+        runs.append([t for image in frames_of(scene, 4) for t in stream.push_frame(image)] + stream.flush())
+    assert_same_tracks(*runs)
 
 
 def test_outputs_are_the_plain_models_with_each_frame_encoded_once(checkpoint, images):
