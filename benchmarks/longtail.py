@@ -79,7 +79,8 @@ def sample(folder: Path, **transforms: Any) -> float:
         for seed, frame in visits:
             dataset[frame, seed]
 
-    return min(seconds(visit) for _ in range(2)) / len(visits)
+    dataset[TIMED[0], 0]  # loads the compiled loops
+    return seconds(visit) / len(visits)
 
 
 def plan(folder: Path, copies: int) -> float:

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numba import njit
 
+_Box = tuple[float, float, float, float]
+
 
 def pixel_box(box: np.ndarray, size: tuple[int, int]) -> tuple[int, int, int, int]:
     """The whole pixels that a box touches, within an image of ``size``."""
@@ -118,7 +120,13 @@ def _transfer(image: np.ndarray, runs: np.ndarray, pixels: np.ndarray, into_imag
 
 
 @njit(cache=True)
-def _share_hidden(box: np.ndarray, other: np.ndarray) -> float:
+def _corners(boxes: np.ndarray, row: int) -> _Box:
+    """A row as a tuple, which is several times cheaper to pass around than an array view."""
+    return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
+
+
+@njit(cache=True)
+def _share_hidden(box: _Box, other: _Box) -> float:
     if other[3] <= box[3]:
         return 0.0
     width = min(box[2], other[2]) - max(box[0], other[0])
@@ -133,9 +141,10 @@ def unhidden(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     The nearer of two boxes is the one whose bottom edge is lower, as in MOTChallenge's own visibility.
     """
     shares = np.ones(len(boxes))
-    for index, box in enumerate(boxes):
-        for other in others:
-            shares[index] *= 1 - _share_hidden(box, other)
+    for index in range(len(boxes)):
+        box = _corners(boxes, index)
+        for other in range(len(others)):
+            shares[index] *= 1 - _share_hidden(box, _corners(others, other))
     return shares
 
 
@@ -143,7 +152,8 @@ def unhidden(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
 def in_front(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(N,) whether each box hides part of any of ``others``."""
     found = np.zeros(len(boxes), np.bool_)
-    for index, box in enumerate(boxes):
-        for other in others:
-            found[index] |= _share_hidden(other, box) > 0
+    for index in range(len(boxes)):
+        box = _corners(boxes, index)
+        for other in range(len(others)):
+            found[index] |= _share_hidden(_corners(others, other), box) > 0
     return found
