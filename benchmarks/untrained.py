@@ -23,7 +23,7 @@ def write_untrained(path: Path, config: dict[str, Any], image: np.ndarray, boxes
             layer.momentum = 1.0  # so that one pass measures the statistics
             layer.bias.fill_(2)  # nearly linear, or rounding errors grow layer by layer
         elif isinstance(layer, nn.Conv2d) and not layer.weight.any():
-            layer.weight.normal_(0, 0.01)
+            layer.weight.normal_(0, 0.1 * layer.weight[0].numel() ** -0.5)
         elif isinstance(layer, CenterHead):
             layer.wh[-1].bias.copy_(torch.tensor([3.0, 8.0, 3.0, 8.0]))
     pixels = Letterbox(image.shape[1::-1], model.input_size).apply(image)

@@ -28,7 +28,7 @@ SMALL = {
     'ctracker': dict(
         backbone=BACKBONE,
         neck=dict(in_channels=[48, 192, 96], out_channels=8),
-        head=dict(in_channels=8, width=8, depth=1),
+        head=dict(in_channels=8, width=8, depth=1, scales=(6, 12, 24, 48, 96)),
     ),
 }
 DEVICES = [

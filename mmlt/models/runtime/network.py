@@ -35,7 +35,7 @@ class TorchNetwork:
         self._device = next(model.parameters()).device
         self._on_gpu = self._device.type == 'cuda'
         self._half = self._on_gpu if half is None else half
-        self._step = Step(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._step = Step(model).to(memory_format=torch.channels_last)
         if self._half:
             _halve_convolutions(self._step.model.backbone, self._step.model.neck)
         self._forward = Replayer(self._step) if self._on_gpu else self._step
