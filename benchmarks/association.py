@@ -19,7 +19,7 @@ _WARM_UP = 5  # frames
 
 
 def crowd(people: int) -> Iterator[Detections]:
-    """Endless frames of walkers at one density. Some are missed or score low, and one is new every 10 frames."""
+    """Endless frames of walkers. Some are missed or score low, and one is new every 10 frames."""
     rng = np.random.default_rng(0)
     field = np.array([1920, 1080]) * max(1, people / 220) ** 0.5
     places, speeds = rng.random((people, 2)) * field, rng.normal(0, 1, (people, 2))

@@ -26,8 +26,8 @@ logger = logging.getLogger(__name__)
 
 METRICS = ('HOTA', 'IDF1', 'MOTA')
 OUTPUTS_VERSION = 1
-MIN_SCORE = 0.02
-"""Network outputs are kept down to this score, which is below what any setting in a search uses."""
+MIN_SCORE = 0.05
+"""Network outputs are kept down to this score, the lowest that a search tries."""
 MIN_GAIN = 0.1
 """A setting changes only if it gains this many points, so that noise does not move it."""
 
@@ -92,7 +92,8 @@ def tune(
     start = {'type': 'fusion'} | (tracker.association if tracker else fixed)
     associator = make_associator(start, sequences[0].fps)
     if tracker:
-        recordings = [_network_outputs(tracker, source, sequence) for sequence in sequences]
+        floor = min(MIN_SCORE, associator.min_score)
+        recordings = [_network_outputs(tracker, source, sequence, floor) for sequence in sequences]
     else:
         files = zip(sequences, detection_files(source, sequences), strict=True)
         recordings = [read_recording(*pair, associator.uses_images, input_frame_offset) for pair in files]
@@ -143,15 +144,15 @@ def _search(
         return Tuning(start | changed, before, attempt(best))
 
 
-def _network_outputs(tracker: Tracker, checkpoint: Path, sequence: Sequence) -> Recording:
+def _network_outputs(tracker: Tracker, checkpoint: Path, sequence: Sequence, min_score: float) -> Recording:
     """What the network finds in a sequence, cached under the contents of the checkpoint and of the frames."""
     weights = store.file_digests(checkpoint.parent, [checkpoint])
     images = store.file_digests(sequence.path, map(sequence.image_path, sequence.frames))
-    path = store.asset_path('outputs', '.safetensors', OUTPUTS_VERSION, MIN_SCORE, weights, images)
+    path = store.asset_path('outputs', '.safetensors', OUTPUTS_VERSION, min_score, weights, images)
     if path.exists():
         logger.info(f'{sequence.name}: using the cached outputs of {checkpoint}.')
     else:
-        store.write_arrays(path, **_run_network(tracker, sequence))
+        store.write_arrays(path, **_run_network(tracker, sequence, min_score))
     try:
         arrays = store.read_arrays(path)
     except MmltError:
@@ -164,13 +165,13 @@ def _network_outputs(tracker: Tracker, checkpoint: Path, sequence: Sequence) -> 
     return Recording(sequence, frames[known], found[known], motions)
 
 
-def _run_network(tracker: Tracker, sequence: Sequence) -> dict[str, np.ndarray]:
+def _run_network(tracker: Tracker, sequence: Sequence, min_score: float) -> dict[str, np.ndarray]:
     """The columns of all detections, their frames counted from the first in use, and the camera's motions."""
     if not sequence.frames:
         raise MmltError(f'{sequence.name} has no frames in this split. Choose another --split.')
     follower, found, motions = CameraFollower(), [], []
     with open_source(sequence) as source:
-        observations = Detector(tracker.network, source.size, MIN_SCORE, thumbnails=True).over(source)
+        observations = Detector(tracker.network, source.size, min_score, thumbnails=True).over(source)
         for detections, view in tqdm(observations, sequence.name, source.length, unit='frame', disable=None):
             found.append(detections)
             motions.append(follower.follow(view, detections))

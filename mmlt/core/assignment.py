@@ -7,10 +7,10 @@ from numba import njit
 def assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Choose pairs with the largest total gain, using no row or column twice.
 
-    Anything may stay unmatched, and a pair whose gain is not positive is never chosen. To minimise costs under
-    a limit, pass ``limit - costs``: the limit then acts inside the assignment, as ``cost_limit`` does in
-    ``lap.lapjv``. The work for a row stays within its connected component, so a crowd costs about as much
-    for each person as a small scene.
+    Anything may stay unmatched, and a pair whose gain is not positive is never chosen. To minimise costs
+    under a limit, pass ``limit - costs``: the limit then acts inside the assignment, as ``cost_limit`` does
+    in ``lap.lapjv``. The work for a row stays within its connected component, so a crowd costs about as
+    much for each person as a small scene.
 
     Args:
         rows: (P,) int64, ascending.

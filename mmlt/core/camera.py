@@ -84,10 +84,10 @@ def estimate_motion(before: Thumbnail, after: Thumbnail, objects: np.ndarray) ->
     if len(points) < _MIN_POINTS:
         return None
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+    moved, status, _ = cv2.calcOpticalFlowPyrLK(
         before.image, after.image, points, points.copy(), winSize=(9, 9), maxLevel=3, criteria=stop
     )
-    found = found.ravel() > 0
+    found = status.ravel() > 0
     if found.sum() < _MIN_POINTS:
         return None
     matrix, agree = cv2.estimateAffinePartial2D(

@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -64,9 +65,9 @@ class MMDetAssociator(Associator):
     def _step(self, detections: Detections, image: View | None) -> Tracks:
         self._frame += 1
         found = InstanceData(
-            bboxes=torch.tensor(detections.boxes, dtype=torch.float32),
-            scores=torch.tensor(detections.scores, dtype=torch.float32),
-            labels=torch.tensor(detections.labels, dtype=torch.int64),
+            bboxes=torch.from_numpy(detections.boxes.astype(np.float32)),
+            scores=torch.from_numpy(detections.scores.astype(np.float32)),
+            labels=torch.from_numpy(detections.labels.astype(np.int64)),
         )
         kept = self._tracker.track(DetDataSample(metainfo={'frame_id': self._frame}, pred_instances=found))
         boxes, scores = kept.bboxes.numpy().astype(np.float64), kept.scores.numpy().astype(np.float64)
@@ -119,16 +120,19 @@ class OCSORTAssociator(MMDetAssociator):
     vel_delta_t: int = 3
 
     def _build(self, **shared: Any) -> BaseTracker:
-        return OCSORTTracker(
-            obj_score_thr=self.score_threshold,
-            match_iou_thr=self.min_iou,
-            vel_consist_weight=self.vel_consist_weight,
-            vel_delta_t=self.vel_delta_t,
-            **shared,
-        )
+        # Its base class refuses to start without motmetrics, which OC-SORT never calls.
+        with patch('mmdet.models.trackers.sort_tracker.motmetrics'):
+            return OCSORTTracker(
+                obj_score_thr=self.score_threshold,
+                match_iou_thr=self.min_iou,
+                vel_consist_weight=self.vel_consist_weight,
+                vel_delta_t=self.vel_delta_t,
+                **shared,
+            )
 
 
 def build_association(settings: Mapping[str, Any], fps: float) -> Associator:
     """`build_associator`, which here also knows ``mmdet.ByteTracker`` and ``mmdet.OCSORTTracker``."""
-    choices = {**ASSOCIATORS, 'mmdet.ByteTracker': ByteAssociator, 'mmdet.OCSORTTracker': OCSORTAssociator}
+    choices = dict(ASSOCIATORS)
+    choices['mmdet.ByteTracker'], choices['mmdet.OCSORTTracker'] = ByteAssociator, OCSORTAssociator
     return build_associator(settings, fps, choices)

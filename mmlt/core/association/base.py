@@ -1,6 +1,5 @@
 """What every associator offers, and the settings that all of them have."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -69,7 +68,7 @@ class Associator(ABC):
             detections = replace(detections, boxes=boxes, scores=detections.scores.astype(np.float64))
         usable = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
         usable &= detections.scores > self.min_score
-        if not math.isfinite(boxes.sum()):
+        if np.count_nonzero(np.isfinite(boxes)) < boxes.size:
             usable &= np.isfinite(boxes).all(axis=1)
         if np.count_nonzero(usable) < len(usable):
             detections = detections[usable]

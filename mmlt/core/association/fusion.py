@@ -28,12 +28,12 @@ _HEIGHT_PENALTY = 0.25  # times the log ratio of the heights
 _SCORE_PENALTY = 0.2  # times the change in score
 _LOST_PENALTY = 0.07  # if the track was missed on the frame before; twice that for a weak detection
 
-_DOUBT = 2.0  # a box's noise grows by e to the power of this for each point of score that it lacks
+_DOUBT = 2.0  # a box's noise is multiplied by exp(this * how far its score is below a sure one)
 _TENTATIVE_IOU = 0.3
 _CERTAIN_IOU = 0.7  # such pairs show what one object's cosines are like
 _DUPLICATE_IOU = 0.55  # no track starts on top of a matched one
 _REMATCH_SHIFT = 0.1  # in box widths
-_REACH_IOU = 0.3
+_REACH_IOU = 0.3  # of the scaled boxes
 
 # A missed track is reported if it is old enough, covered enough and still well located.
 _HIDDEN_AGE = 12  # frames
@@ -50,7 +50,7 @@ class FusionAssociator(Associator):
             tracks.
         min_iou: The least affinity in the first stage. Affinity is overlap, plus appearance, less penalties.
         weak_iou: The least affinity of a weak detection.
-        reach: What is still unmatched is tried again with boxes this many times as wide and high; 0 for never.
+        reach: What is still unmatched is tried again with boxes scaled by this; 0 for never.
         appearance_weight: The weight of embeddings beside overlap.
         momentum: The share of a track's embedding that is kept at a confident match.
         agility: How fast a track's velocity follows a change of course; see `BoxFilter`.
@@ -71,7 +71,7 @@ class FusionAssociator(Associator):
         'reach': (0.0, 2.0, 4.0),
     }
 
-    score_threshold: float = 0.6
+    score_threshold: float = 0.55
     low_score: float = 0.15
     min_iou: float = 0.13
     weak_iou: float = 0.58
@@ -131,7 +131,7 @@ class FusionAssociator(Associator):
     def _match(
         self, detections: Detections, centres: np.ndarray, strong: np.ndarray, lost: np.ndarray
     ) -> tuple[Matching, Overlaps]:
-        """Confirmed tracks take strong detections; then the rest take weak ones, and tentative tracks strong."""
+        """Confirmed tracks take strong detections and then weak ones; tentative tracks take strong ones."""
         pool = self._pool
         rows, columns, iou = pairs = overlaps(pool.boxes(), detections.boxes)
         is_strong, is_lost, is_confirmed = strong[columns], lost[rows], pool.ids[rows] > 0
@@ -153,7 +153,7 @@ class FusionAssociator(Associator):
     def _follow_boxes(
         self, matching: Matching, centres: np.ndarray, strong: np.ndarray, lost: np.ndarray
     ) -> bool:
-        """Shift all tracks by what the best matches have in common. True if they moved enough to match anew."""
+        """Shift all tracks by what the best matches have in common. True if that calls for a new match."""
         rows, columns = matching.pairs()
         good = strong[columns] & ~lost[rows]
         found, positions = centres.take(columns[good], axis=0), self._pool.states[:, POSITION]

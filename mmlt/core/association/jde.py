@@ -35,7 +35,7 @@ class JDEAssociator(Associator):
         max_lost: Seconds for which an unseen track can still be matched. None is one second, but at least
             8 frames, which at low frame rates keeps the results closest to the published code's.
         appearance_limit: The largest cost in the first stage.
-        motion_weight: The share of the squared Mahalanobis distance in that cost; the rest is cosine distance.
+        motion_weight: The squared Mahalanobis distance's share of that cost; the rest is cosine distance.
         min_iou: The least overlap in the second stage.
         tentative_iou: The least overlap that confirms a new track.
         momentum: The share of a track's embedding that is kept at each match.

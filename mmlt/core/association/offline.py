@@ -15,20 +15,20 @@ _VELOCITY_SECONDS = 0.5
 def refine(
     table: BoxTable,
     fps: float,
-    max_gap: float = 1.5,
-    link_iou: float = 0.3,
-    smoothing: float = 0.05,
-    min_duration: float = 0.0,
+    max_gap: float = 1.0,
+    link_gap: float = 3.0,
+    link_iou: float = 0.5,
+    smoothing: float = 0.08,
 ) -> BoxTable:
     """Link broken tracks, fill their gaps and smooth them.
 
     Args:
         table: The tracks of one video. Rows with a score of 0 are taken for predictions, and are replaced.
         fps: The video's frame rate.
-        max_gap: The longest gap that is linked or filled, in seconds.
+        max_gap: The longest gap that is filled, in seconds.
+        link_gap: The longest gap across which two tracks are linked, in seconds.
         link_iou: The least overlap of two tracks, each carried on to the middle of the gap between them.
         smoothing: The standard deviation of the window that smooths boxes, in seconds.
-        min_duration: Tracks seen for fewer seconds than this are dropped.
 
     Returns:
         The tracks, sorted by frame. Linked tracks take the id of the earliest, and filled rows score 0.
@@ -37,12 +37,9 @@ def refine(
         table = table[table.scores != 0]
     if not len(table):
         return table
-    longest = round(max_gap * fps)
     table = _by_track(table)
-    table = _by_track(replace(table, ids=_linked_ids(table, longest, fps, link_iou)))
-    counts = _spans(table.ids)[1]
-    table = table[np.repeat(counts >= min_duration * fps, counts)]
-    table = _smooth(_fill(table, longest), smoothing * fps)
+    table = _by_track(replace(table, ids=_linked_ids(table, round(link_gap * fps), fps, link_iou)))
+    table = _smooth(_fill(table, round(max_gap * fps)), smoothing * fps)
     return table[np.lexsort((table.ids, table.frames))]
 
 
@@ -50,14 +47,9 @@ def _by_track(table: BoxTable) -> BoxTable:
     return table[np.lexsort((table.frames, table.ids))]
 
 
-def _spans(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first row and the number of rows of each key in a sorted array."""
-    return np.unique(keys, return_index=True, return_counts=True)[1:]
-
-
 def _linked_ids(table: BoxTable, longest: int, fps: float, min_iou: float) -> np.ndarray:
     """Each row's id once tracks that end are joined to those that continue them."""
-    first, counts = _spans(table.ids)
+    _, first, counts = np.unique(table.ids, return_index=True, return_counts=True)
     last, frames, centres = first + counts - 1, table.frames, to_centres(table.boxes)
     reach = np.minimum(counts - 1, max(1, round(_VELOCITY_SECONDS * fps)))
 
@@ -106,11 +98,13 @@ def _fill(table: BoxTable, longest: int) -> BoxTable:
 
 
 def _smooth(table: BoxTable, sigma: float) -> BoxTable:
-    """Average boxes over Gaussian windows. These narrow at a run's ends, so steady motion is left as it is."""
+    """Average boxes over Gaussian windows. These narrow at a run's ends, which keeps steady motion exact."""
     total, weights = table.boxes.astype(np.float64), np.ones(len(table))
     for k in range(1, min(int(3 * sigma), (len(table) - 1) // 2) + 1):
         early, late = slice(None, -2 * k), slice(2 * k, None)
         whole = (table.ids[early] == table.ids[late]) & (table.frames[late] - table.frames[early] == 2 * k)
+        if not whole.any():
+            break
         weight = whole * np.exp(-((k / sigma) ** 2) / 2)
         total[k:-k] += weight[:, None] * (table.boxes[early] + table.boxes[late])
         weights[k:-k] += 2 * weight

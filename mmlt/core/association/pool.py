@@ -106,7 +106,7 @@ class Matching:
         self.free_detections = np.ones(len(detection_labels), bool)
 
     def stage(self, rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> None:
-        """Make the best matches among candidate pairs, given as to `assign`, that are free and of one class."""
+        """Make the best matches among the pairs, given as to `assign`, that are free and of one class."""
         tracks, detections = self._labels
         allowed = (
             self.free_tracks[rows] & self.free_detections[columns] & (tracks[rows] == detections[columns])

@@ -40,7 +40,7 @@ class Recording:
         return replace(self, motions=stack_motions(matrices))
 
     def replay(self, associator: Associator, progress: bool = False) -> BoxTable:
-        """The tracks that a fresh associator makes. Time goes only to frames that have detections or tracks."""
+        """The tracks that a fresh associator makes. Frames with no detection and no track are skipped."""
         first = frame = self.sequence.frames.start
         stop = max(self.sequence.frames.stop, int(self.frames.max(initial=-1)) + 1)
         done, tracks = [], []

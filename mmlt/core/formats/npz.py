@@ -57,14 +57,14 @@ def _outside(values: np.ndarray, stop: int) -> np.ndarray:
 
 def _load(path: Path, sequence: Sequence) -> tuple[str, np.ndarray, np.ndarray | None]:
     try:
-        with np.lib.npyio.NpzFile(path) as archive:
+        with path.open('rb') as file, zipfile.ZipFile(file) as packed, np.lib.npyio.NpzFile(file) as archive:
             names = [
                 name for name in (sequence.name, *copies_of(sequence.name)) if f'{name}.detections' in archive
             ]
             if not names:
                 raise MmltError(f'{path} has no array {sequence.name}.detections. Each sequence needs one.')
             rows, vectors = f'{names[0]}.detections', f'{names[0]}.embeddings'
-            size = sum(m.file_size for m in archive.zip.infolist() if m.filename.startswith((rows, vectors)))
+            size = sum(m.file_size for m in packed.infolist() if m.filename.startswith((rows, vectors)))
             check_limit(size, MAX_NPZ_BYTES, f'{path}: the size of {rows} in bytes', 'Drop the weakest rows.')
             embeddings = np.asarray(archive[vectors], np.float32) if vectors in archive else None
             return rows, np.asarray(archive[rows], np.float64), embeddings
