@@ -17,10 +17,10 @@ def write_untrained(path: Path, config: dict[str, Any], image: np.ndarray, boxes
     """Save the model of ``config``, with a threshold that ``boxes`` candidates pass in ``image``."""
     torch.manual_seed(0)
     config = plain(config)
-    model = build_model(config)
+    model = build_model(config).eval()
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0  # so that one pass measures the statistics
+            layer.train().momentum = 1.0  # so that one pass measures the statistics, even if frozen
             layer.bias.fill_(2)  # nearly linear, or rounding errors grow layer by layer
         elif isinstance(layer, nn.Conv2d) and not layer.weight.any():
             layer.weight.normal_(0, 0.1 * layer.weight[0].numel() ** -0.5)
@@ -28,7 +28,7 @@ def write_untrained(path: Path, config: dict[str, Any], image: np.ndarray, boxes
             layer.wh[-1].bias.copy_(torch.tensor([3.0, 8.0, 3.0, 8.0]))
     pixels = Letterbox(image.shape[1::-1], model.input_size).apply(image)
     inputs = model.data_preprocessor.normalize(torch.from_numpy(pixels).permute(2, 0, 1)[None])
-    features = model.train().encode(inputs)
+    features = model.encode(inputs)
     threshold = model.eval().decode(features, features)['scores'][0, boxes - 1 : boxes + 1].mean().item()
     config['association']['score_threshold'] = threshold
     if model.paired:
