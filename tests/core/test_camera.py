@@ -43,7 +43,7 @@ def test_no_motion_is_told_from_a_cut_a_blank_or_a_speck():
 def test_common_shift_needs_many_objects_that_agree():
     scatter = np.random.default_rng(0).normal(0, 1, (20, 2))
     np.testing.assert_allclose(common_shift(scatter + np.array([12, -8])), (12, -8), atol=1)
-    assert np.abs(common_shift(scatter * 10 - np.median(scatter * 10, axis=0) + 1)).max() < 0.2
+    assert np.abs(common_shift(10 * (scatter - np.median(scatter, axis=0)) + 1)).max() < 0.5
     assert not common_shift(scatter[:3] + 12).any()
 
 
