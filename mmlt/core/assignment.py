@@ -21,7 +21,8 @@ def assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tupl
     Returns:
         The indices of the chosen pairs, ascending.
     """
-    chosen = np.full(shape[0], -1)
+    chosen = np.empty(shape[0], np.int64)
+    chosen.fill(-1)
     _augment(rows, columns, gains, chosen, np.empty((4, shape[1]), np.int64), np.empty((2, shape[1])))
     return chosen[chosen >= 0]
 

@@ -27,12 +27,12 @@ class Overlaps(NamedTuple):
 
 def to_centres(boxes: np.ndarray) -> np.ndarray:
     """Turn xyxy boxes into rows of centre x, centre y, width and height."""
-    return boxes @ _TO_CENTRES
+    return boxes.dot(_TO_CENTRES)
 
 
 def to_corners(centres: np.ndarray) -> np.ndarray:
     """Turn rows of centre x, centre y, width and height into xyxy boxes."""
-    return centres @ _TO_CORNERS
+    return centres.dot(_TO_CORNERS)
 
 
 def area(boxes: np.ndarray) -> np.ndarray:

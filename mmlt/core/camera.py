@@ -105,11 +105,12 @@ def common_shift(residuals: np.ndarray) -> np.ndarray:
     count = len(residuals)
     if count < _MIN_OBJECTS:
         return np.zeros(2)
-    ordered = np.sort(residuals, axis=0)
-    median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
-    scatter = ordered[-1 - count // 4] - ordered[count // 4]
-    signal = median * median
-    return median * signal / (signal + scatter * scatter * (1.5 / count) + 1e-12)
+    shift = []
+    for ordered in np.sort(residuals.T).tolist():
+        median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
+        scatter = ordered[-1 - count // 4] - ordered[count // 4]
+        shift.append(median**3 / (median**2 + 1.5 * scatter**2 / count + 1e-12))
+    return np.array(shift)
 
 
 class CameraFollower:

@@ -46,8 +46,9 @@ class BoxFilter:
 
     def boxes(self, states: np.ndarray) -> np.ndarray:
         """The (N, 4) xyxy boxes that the states stand for."""
-        values = states[:, POSITION].copy()
+        values = states[:, POSITION]
         if self.aspect:
+            values = values.copy()
             values[:, 2] *= values[:, 3]
         return to_corners(values)
 

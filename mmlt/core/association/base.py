@@ -71,7 +71,7 @@ class Associator(ABC):
         if np.count_nonzero(np.isfinite(boxes)) < boxes.size:
             usable &= np.isfinite(boxes).all(axis=1)
         if np.count_nonzero(usable) < len(usable):
-            detections = detections[usable]
+            detections = detections[usable.nonzero()[0]]
         tracks = self._step(detections, image)
         if self.min_area or self.max_aspect is not None:
             width, height = (tracks.boxes[:, 2:] - tracks.boxes[:, :2]).T

@@ -105,7 +105,8 @@ class FusionAssociator(Associator):
         pool = self._pool
         lost = pool.seen < pool.frame
         pool.frame += 1
-        pool.states[lost, VELOCITY, 2:] = 0
+        (lost_rows,) = lost.nonzero()
+        pool.states[lost_rows, VELOCITY, 2:] = 0
         pool.motion.predict(pool.states, np.arange(len(pool)))
         motion = self._follower.follow(image, detections) if self.camera else None
         if motion is not None:
@@ -118,7 +119,7 @@ class FusionAssociator(Associator):
         self._match_further(matching, centres, strong, lost)
 
         self._observe(matching, detections, strong)
-        pool.states[lost, LAG] = 0
+        pool.states[lost_rows, LAG] = 0
         hidden = self._hidden(matching, pairs, centres, strong)
         pool.confirm(~matching.free_tracks)
         self._start_tracks(matching, pairs, detections)
@@ -166,8 +167,10 @@ class FusionAssociator(Associator):
     ) -> None:
         """Catch objects that jumped too far for their boxes to overlap enough."""
         (found,) = (matching.free_detections & strong).nonzero()
+        if not (self.reach and len(found)):
+            return
         (waiting,) = (matching.free_tracks & ~lost).nonzero()
-        if self.reach and len(found) and len(waiting):
+        if len(waiting):
             grown = np.array([1, 1, self.reach, self.reach])
             expected = self._pool.states[waiting, POSITION]
             rows, columns, iou = overlaps(to_corners(expected * grown), to_corners(centres[found] * grown))

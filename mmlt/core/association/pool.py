@@ -108,9 +108,10 @@ class Matching:
     def stage(self, rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> None:
         """Make the best matches among the pairs, given as to `assign`, that are free and of one class."""
         tracks, detections = self._labels
-        allowed = (
-            self.free_tracks[rows] & self.free_detections[columns] & (tracks[rows] == detections[columns])
-        )
+        allowed = self.free_tracks[rows] & self.free_detections[columns] & (gains > 0)
+        if not np.count_nonzero(allowed):
+            return
+        allowed &= tracks[rows] == detections[columns]
         chosen = assign(rows, columns, gains * allowed, (len(tracks), len(detections)))
         rows, columns = rows[chosen], columns[chosen]
         self._partner[rows] = columns
