@@ -1,4 +1,4 @@
-"""The baseline for tracking: the same weights and associator, run as the papers' code runs them.
+"""The baseline: the same weights and associator, run as the papers' code runs them.
 
 That is one frame at a time in eager float32, with OpenCV's area filter, torchvision's deformable convolution,
 transposed convolutions and dense heads.
@@ -22,6 +22,8 @@ from mmlt.core.network import Loader, Outputs, Settings
 from mmlt.core.stream import Stream
 from mmlt.engine.checkpoint import load_model
 from mmlt.models.heads.center import CenterHead
+from mmlt.models.mot.base import OnlineTracker
+from mmlt.models.targets import Targets
 from mmlt.ops.deform_conv import DeformConv
 from mmlt.ops.upsample import Upsample
 
@@ -34,6 +36,25 @@ def _decode_densely(head: CenterHead, features: Tensor) -> dict[str, Tensor]:
     boxes = torch.cat([centres - sides[..., :2], centres + sides[..., 2:]], -1) * head.stride
     labels = torch.zeros_like(places)
     return {'boxes': boxes, 'scores': scores, 'labels': labels, 'embeddings': F.normalize(embeddings, dim=-1)}
+
+
+def _train_densely(head: CenterHead, features: Tensor, targets: Targets) -> tuple[dict[str, Tensor], Tensor]:
+    """The head's losses, at the cost of three more dense maps."""
+    losses, embeddings = CenterHead.loss(head, features, targets)
+    losses['dense'] = 0 * sum(branch(features).mean() for branch in (head.wh, head.reg, head.id))
+    return losses, embeddings
+
+
+def make_eager(model: OnlineTracker) -> OnlineTracker:
+    """Undo mmlt's layout, operators and sparse FairMOT heads, in place."""
+    model.to(memory_format=torch.contiguous_format)
+    model.backbone.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+    for layer in model.modules():
+        if isinstance(layer, DeformConv | Upsample):
+            layer.__class__ = TorchvisionDeformConv if isinstance(layer, DeformConv) else TorchUpsample
+        elif isinstance(layer, CenterHead):
+            layer.decode, layer.loss = partial(_decode_densely, layer), partial(_train_densely, layer)
+    return model
 
 
 class _AreaLoader(Loader):
@@ -49,18 +70,13 @@ class EagerNetwork:
 
     def __init__(self, checkpoint: Path, device: str) -> None:
         self.device, self.loader = device, _AreaLoader()
-        self.model = model = load_model(checkpoint, device).to(memory_format=torch.contiguous_format)
-        self.settings = Settings.of(model)
-        for layer in model.modules():
-            if isinstance(layer, DeformConv | Upsample):
-                layer.__class__ = TorchvisionDeformConv if isinstance(layer, DeformConv) else TorchUpsample
-            elif isinstance(layer, CenterHead):
-                layer.decode = partial(_decode_densely, layer)
+        self.model = make_eager(load_model(checkpoint, device))
+        self.settings = Settings.of(self.model)
 
     @torch.no_grad()
     def run(self, images: np.ndarray, memory: Any, return_images: bool) -> tuple[Callable[[], Outputs], Any]:
         inputs = self.model.data_preprocessor.normalize(torch.from_numpy(images).to(self.device))
-        features = self.model.encode(inputs.contiguous())
+        features = self.model.encode(inputs)
         outputs = self._decode(memory or features, features)
         if return_images:
             outputs['images'] = images.transpose(0, 2, 3, 1)

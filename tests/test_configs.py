@@ -30,7 +30,7 @@ def test_config_takes_a_step(path, scene):
         for hook in [*cfg.default_hooks.values(), *cfg.get('custom_hooks', [])]:
             HOOKS.build(hook)
         for step in settings.pipeline:
-            step.update({'size': 128} if 'size' in step else {})
+            step.update({'size': 160} if 'size' in step else {})
         dataset = DATASETS.build(dict(settings, input_size=(128, 96)))
         batch = pseudo_collate([dataset[index, 0] for index in (0, 20)])
         assert len(batch['inputs']) == 2

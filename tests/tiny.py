@@ -7,6 +7,7 @@ model = dict(
     neck=dict(in_channels=(32, 48, 192, 96), out_channels=32),
     head=dict(in_channels=32, hidden_channels=32, embed_dim=16, max_detections=50),
     reid_head=dict(embed_dim=16, max_identities=128),
+    association=dict(score_threshold=0.35),
 )
 optim_wrapper = dict(optimizer=dict(lr=5e-3))
 train_cfg = dict(max_epochs=1, val_interval=100)

@@ -5,7 +5,7 @@ train_dataloader = dict(
     dataset=dict(
         sva=dict(
             type='TailTrajectoryContinuation',
-            tail_threshold={'MOT17-*': 120, '*': 15},
+            tail_threshold='auto',
             segmenter=dict(type='grabcut'),
         )
     )

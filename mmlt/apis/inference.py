@@ -141,5 +141,4 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _only(finished: list[Tracks]) -> Tracks:
-    none = Tracks(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
-    return finished[0] if finished else none
+    return finished[0] if finished else Tracks.empty()

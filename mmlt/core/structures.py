@@ -61,6 +61,11 @@ class Tracks(Columns):
     scores: np.ndarray
     labels: np.ndarray
 
+    @classmethod
+    def empty(cls) -> Self:
+        """No objects."""
+        return cls(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+
 
 @dataclass(frozen=True, eq=False)
 class BoxTable(Columns):
@@ -87,8 +92,7 @@ class BoxTable(Columns):
     @classmethod
     def from_tracks(cls, frames: Sequence[int], tracks: Sequence[Tracks]) -> 'BoxTable':
         """Stack the tracks of ascending frames."""
-        none = Tracks(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
-        rows = Tracks.concatenate([none, *tracks])
+        rows = Tracks.concatenate([Tracks.empty(), *tracks])
         return cls(np.repeat(np.asarray(frames, np.int64), [len(t) for t in tracks]), **vars(rows))
 
     def between(self, start: int, stop: int) -> Self:

@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 TRAINING_ONLY = ('reid_head.', 'log_variances')
 
 #: The parts of mmdet that a checkpoint may name.
-_MMDET_PARTS = ('mmdet.models.backbones', 'mmdet.models.necks', 'mmdet.models.losses')
+_MMDET_PARTS = tuple(f'mmdet.models.{kind}' for kind in ('backbones', 'necks', 'dense_heads', 'losses'))
 
 
 def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, Any]:
@@ -143,20 +143,21 @@ def load_model(path: str | Path, device: str | torch.device | None = None) -> On
     return model.to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
 
 
-def _types(config: Any) -> Iterator[Any]:
+def _types(config: Any, scope: str = '') -> Iterator[str]:
     """Every name that a registry would look up, or import, to build a config."""
     if isinstance(config, Mapping):
-        yield from (config[key] for key in ('type', '_scope_') if key in config)
+        scope = f'{config["_scope_"]}.' if '_scope_' in config else scope
+        if 'type' in config:
+            yield f'{scope}{config["type"]}'
         config = list(config.values())
     if isinstance(config, list | tuple):
         for item in config:
-            yield from _types(item)
+            yield from _types(item, scope)
 
 
-def _is_network_part(name: Any) -> bool:
+def _is_network_part(name: str) -> bool:
     # A registry imports any dotted name that it does not know, so look in its tables instead.
-    scope, _, bare = str(name).rpartition('.')
-    if scope == 'mmdet':
-        part = ROOT_MODELS.children['mmdet'].module_dict.get(bare)
-        return part is not None and part.__module__.startswith(_MMDET_PARTS)
-    return scope in ('', 'mmlt') and (bare in MODELS.module_dict or bare in ROOT_MODELS.module_dict)
+    scope, _, bare = name.rpartition('.')
+    if scope == 'mmdet' and (part := ROOT_MODELS.children['mmdet'].module_dict.get(bare)):
+        return part.__module__.startswith(_MMDET_PARTS)
+    return scope in ('', 'mmlt', 'mmdet') and (bare in MODELS.module_dict or bare in ROOT_MODELS.module_dict)

@@ -116,3 +116,14 @@ def test_mosaic_takes_each_side_from_one_sample():
     mixed = SplitMosaic()(left | {'mix_results': [right]})
     assert mixed['gt_instances_ids'].tolist() == [0, 0]
     assert mixed['img'][40, [20, 610]].tolist() == [[255, 0, 0]] * 2
+
+
+@pytest.mark.parametrize('seed', range(4))
+def test_colour_gains_are_those_of_hsv(seed):
+    image = np.random.default_rng(seed).integers(0, 256, (20, 20, 3), np.uint8)
+    np.random.seed(seed)
+    gains = 1 + np.random.uniform([0, -0.5, -0.5], [0, 0.5, 0.5])
+    hsv = np.minimum(cv2.cvtColor(np.float32(image / 255), cv2.COLOR_BGR2HSV) * gains, [360, 1, 1])
+    np.random.seed(seed)
+    expected = 255 * cv2.cvtColor(np.float32(hsv), cv2.COLOR_HSV2BGR)
+    np.testing.assert_allclose(ColorGain()({'img': image})['img'], expected, atol=1.01)
