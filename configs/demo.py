@@ -7,9 +7,7 @@ model = dict(
     neck=dict(out_channels=32),
     head=dict(in_channels=32, embed_dim=32, max_detections=50),
     reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=2, embed_dim=32, max_identities=64),
-    association=dict(score_threshold=0.4),
 )
-optim_wrapper = dict(optimizer=dict(lr=3e-3))
 train_cfg = dict(max_epochs=6)
 train_dataloader = dict(
     batch_size=8,
