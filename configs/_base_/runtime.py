@@ -2,7 +2,9 @@
 default_scope = 'mmlt'
 randomness = dict(seed=0)
 env_cfg = dict(cudnn_benchmark=True, mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0))
-model_wrapper_cfg = dict(type='AnyDeviceDataParallel', broadcast_buffers=False, gradient_as_bucket_view=True)
+model_wrapper_cfg = dict(
+    type='mmlt.AnyDeviceDataParallel', broadcast_buffers=False, gradient_as_bucket_view=True
+)
 default_hooks = dict(
     checkpoint=dict(type='SafeCheckpointHook', interval=1, save_best='mot/HOTA', rule='greater'),
     logger=dict(type='LoggerHook', interval=50),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +32,8 @@ _SAMPLING = 0.25
 def ablate(configs: Sequence[Config], seeds: int, work_dir: Path, pretrained: bool = True) -> str:
     """Train and test each config with seeds 0 to N - 1, and write the comparison into ``work_dir``.
 
-    Finished runs are kept and an interrupted one is resumed. Several processes may share the folder.
+    Finished runs are kept and an interrupted one is resumed. Processes with different configs may share
+    the folder.
 
     Returns:
         The tables, as Markdown.
@@ -39,6 +41,10 @@ def ablate(configs: Sequence[Config], seeds: int, work_dir: Path, pretrained: bo
     names = [Path(cfg.filename).stem for cfg in configs]
     if seeds < 1 or len(set(names)) < len(names):
         raise MmltError('Give at least one seed, and configs with different file names.')
+    if int(os.environ.get('WORLD_SIZE', 1)) > 1:
+        raise MmltError(
+            'An ablation is one process. For several GPUs, start one on each with its own configs.'
+        )
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
     for seed in range(seeds):
         for name, cfg in zip(names, configs, strict=True):
@@ -74,7 +80,8 @@ def _run(original: Config, seed: int, folder: Path, pretrained: bool) -> dict[st
 def _claim(folder: Path, settings: str) -> None:
     """Refuse to mix runs that were made with other settings into a comparison."""
     stamp, digest = folder / 'settings.sha256', hashlib.sha256(settings.encode()).hexdigest()
-    if stamp.exists() and stamp.read_text() != digest:
+    begun = any(folder.glob('*.pth')) or (folder / 'scores.json').exists()
+    if begun and stamp.exists() and stamp.read_text() != digest:
         raise MmltError(
             f'{folder} holds a run with other settings. Move it away, or pass another --work-dir.'
         )

@@ -1,13 +1,17 @@
 """Reads a config, applies the command line to it, and fills in what it leaves to the data."""
 
+import difflib
+import inspect
 import logging
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mmengine.config import Config, ConfigDict, DictAction
+from mmengine.runner import Runner
 
 import mmlt
 from mmlt.core.errors import MmltError
@@ -19,6 +23,15 @@ logger = logging.getLogger(__name__)
 
 SHIPPED_CONFIGS = Path(mmlt.__file__).parent / '.mim' / 'configs'
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
+
+#: What the runner reads from a config, besides its arguments.
+_RUNNER_EXTRAS = (
+    'activation_checkpointing',
+    'compile',
+    'efficient_conv_bn_eval',
+    'find_unused_parameters',
+    'sync_bn',
+)
 
 #: An automatic input size has at most as many pixels as the papers' 1088x608.
 _MAX_AUTO_AREA = 1088 * 608
@@ -37,14 +50,41 @@ def load_config(path: str | Path, data_root: str | Path | None = None, options: 
         for dataset in datasets_of(cfg):
             dataset.data_root = str(data_root)
     for option in options:
-        key, equals, value = option.partition('=')
-        if not equals:
-            raise MmltError(f'--cfg-options takes KEY=VALUE, such as train_cfg.max_epochs=5, not {option!r}.')
-        # MMEngine's parser drops spaces, which a path needs.
-        cfg.merge_from_dict(
-            {key: value if ' ' in value and ',' not in value else DictAction._parse_iterable(value)}
-        )
+        _override(cfg, option)
     return cfg
+
+
+def _override(cfg: Config, option: str) -> None:
+    key, equals, text = option.partition('=')
+    if not equals:
+        raise MmltError(f'--cfg-options takes KEY=VALUE, such as train_cfg.max_epochs=5, not {option!r}.')
+    known = [*cfg, *inspect.signature(Runner).parameters, *_RUNNER_EXTRAS]
+    if (first := key.partition('.')[0]) not in known:
+        nested = [path for path in _paths(cfg.to_dict()) if path.endswith(f'.{key}')]
+        hint = ''.join(
+            f' Did you mean {match}?' for match in nested[:1] or difflib.get_close_matches(first, known, 1)
+        )
+        raise MmltError(f'--cfg-options: nothing reads {first}.{hint}')
+    # MMEngine's parser drops spaces, which names and paths need.
+    value = _with_spaces(DictAction._parse_iterable(re.sub(r'(?<=[^\s,(\[]) (?=[^\s,)\]])', '\0', text)))
+    if key == 'model.classes' and value != 'auto':
+        value = [str(name) for name in (value if isinstance(value, list | tuple) else [value])]
+        for dataset in datasets_of(cfg):
+            dataset.classes = value
+    cfg.merge_from_dict({key: value})
+
+
+def _with_spaces(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_spaces, value))
+    return value.replace('\0', ' ') if isinstance(value, str) else value
+
+
+def _paths(settings: Mapping[str, Any], prefix: str = '') -> Iterator[str]:
+    for key, value in settings.items():
+        yield f'{prefix}{key}'
+        if isinstance(value, Mapping):
+            yield from _paths(value, f'{prefix}{key}.')
 
 
 def datasets_of(cfg: Config, loaders: Iterable[str] = LOADERS) -> Iterator[ConfigDict]:

@@ -72,10 +72,14 @@ def test(
     cfg.test_evaluator.setdefault('out_dir', str(Path(cfg.work_dir, 'results')))
     # The checkpoint already holds the averaged weights.
     cfg.custom_hooks = [hook for hook in cfg.get('custom_hooks') or [] if not hook.type.endswith('EMAHook')]
-    runner = _build_runner(Config(cfg.to_dict()), launcher)  # nameless, so that it spares training's copy
+    runner = _build_runner(cfg, launcher)
     runner.test()
-    logger.info(f'Results are in {cfg.test_evaluator.out_dir}.')
-    return (is_main_process() and runner.test_evaluator.metrics[0].report) or {}
+    metric = runner.test_evaluator.metrics[0]
+    bare = [sequence.annotations is None for sequence in metric.dataset_meta['sequences']]
+    logger.info(f'Results are in {metric.out_dir}' + (', with submission.zip.' if any(bare) else '.'))
+    if not (metric.report or any(bare)):
+        raise MmltError('The test frames have no tracks to score. Check their annotations, and the split.')
+    return (is_main_process() and metric.report) or {}
 
 
 def newest_checkpoint(work_dir: Path) -> Path | None:
@@ -88,11 +92,12 @@ def newest_checkpoint(work_dir: Path) -> Path | None:
 def _for_this_machine(cfg: Config, work_dir: Path | None) -> Config:
     source = Path(cfg.filename or 'config.py')
     folder = Path(work_dir or cfg.get('work_dir') or Path('work_dirs', source.stem))
-    # The runner writes the config into the work folder under its own name, which must not be the original.
-    cfg = Config(cfg.to_dict(), filename=None if folder.resolve() == source.resolve().parent else source)
+    # The runner writes the config into the work folder under its name or, without one, under the time.
+    cfg = Config(cfg.to_dict(), filename=None if (folder / source.name).exists() else source)
     cfg.work_dir = str(folder)
     on_gpu = torch.cuda.is_available()
-    cores = max((os.cpu_count() or 1) // int(os.environ.get('LOCAL_WORLD_SIZE', 1)), 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
+    cores = max(cores // int(os.environ.get('LOCAL_WORLD_SIZE', 1)), 1)
     for loader in filter(None, map(cfg.get, LOADERS)):
         # On a CPU the network needs nearly all the cores.
         loader.num_workers = min(loader.get('num_workers', 0), cores if on_gpu else cores // 2)
@@ -122,6 +127,4 @@ def _build_runner(cfg: Config, launcher: str | None) -> Runner:
             handler.setStream(sys.stderr)
             handler.setLevel(max(handler.level, logging.WARNING))
             handler.addFilter(lambda record: 'deprecated' not in str(record.msg))  # MMEngine's, about itself
-    if not is_main_process():
-        logging.getLogger('mmlt').setLevel(logging.ERROR)
     return runner

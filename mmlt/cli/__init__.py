@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. ``MMLT_DEBUG=1`` shows tracebacks."""
     args = build_parser().parse_args(argv)
     logger, handler = logging.getLogger('mmlt'), logging.StreamHandler()
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if os.environ.get('RANK', '0') == '0' else logging.ERROR)
     logger.addHandler(handler)
     try:
         args.run(args)

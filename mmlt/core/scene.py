@@ -83,8 +83,8 @@ def _crowd(rng: np.random.Generator, frames: int, size: tuple[int, int], num_cla
         angle = rng.uniform(0, 6.28) + np.arange(frames)[:, None] * rng.uniform(0.01, 0.03, 2)
         paths.append((0, (place, rng.uniform(0.55, 0.85)) + np.sin(angle) * (0.12, 0.08)))
     for first in range(0, frames - 2, 12):  # the tail: they cross in two or three seconds
-        ends = np.column_stack([rng.permutation([0.03, 0.97]), rng.uniform(0.42, 0.98, 2)])
-        paths.append((first, np.linspace(*ends, rng.integers(36, 64))))
+        start, stop = np.column_stack([rng.permutation([0.03, 0.97]), rng.uniform(0.42, 0.98, 2)])
+        paths.append((first, np.linspace(start, stop, rng.integers(36, 64))))
     skins = (140, 180, 235), (100, 140, 200), (60, 90, 140)
     return [
         _Walker(i % num_classes, [_color(rng, 220), _color(rng, 120), skins[i % 3]], first, path * size)

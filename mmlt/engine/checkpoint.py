@@ -4,6 +4,7 @@ A checkpoint is a dict with ``state_dict`` and ``meta``. In ``meta``, ``mmlt_for
 and ``model`` is the model's config. One written during training also holds what a resume needs.
 """
 
+import json
 import pickle
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,6 +25,18 @@ FORMAT_VERSION = 1
 
 #: Parts of a model that only training uses.
 TRAINING_ONLY = ('reid_head.', 'log_variances')
+
+#: Settings that can change without making stored weights mean something else.
+_FREE_SETTINGS = {
+    'association',
+    'data_preprocessor',
+    'heatmap_bias',
+    'init_cfg',
+    'max_detections',
+    'pretrained',
+    'reid_head',
+    'suppression',
+}
 
 #: The parts of mmdet that a checkpoint may name.
 _MMDET_PARTS = tuple(f'mmdet.models.{kind}' for kind in ('backbones', 'necks', 'dense_heads', 'losses'))
@@ -56,6 +69,12 @@ def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, An
 def load_from_local(filename: str, map_location: Any) -> dict[str, Any]:
     """Replaces the runner's own reader of local files, which would unpickle anything."""
     return read_checkpoint(filename, map_location)
+
+
+@CheckpointLoader.register_scheme(prefixes=('http://', 'https://'), force=True)
+def load_from_http(filename: str, map_location: Any) -> dict[str, Any]:
+    """Likewise for a URL in ``load_from``."""
+    return torch.hub.load_state_dict_from_url(filename, map_location=map_location, weights_only=True)
 
 
 def describe_model(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,9 +110,13 @@ def model_config(checkpoint: Mapping[str, Any], path: str | Path) -> dict[str, A
     return config
 
 
-def unfit_weights(model: nn.Module, state: Mapping[str, Tensor]) -> list[str]:
-    """The model's entries that ``state`` lacks, or has in another shape."""
-    return [k for k, v in model.state_dict().items() if k not in state or state[k].shape != v.shape]
+def differences(stored: Any, config: Any, path: str = 'model') -> dict[str, Any]:
+    """The stored settings that bear on the weights, where another model config changes them."""
+    if not (isinstance(stored, Mapping) and isinstance(config, Mapping)):
+        return {} if json.dumps(stored) == json.dumps(plain(config)) else {path: stored}
+    keys = sorted({*stored, *config} - _FREE_SETTINGS)
+    parts = (differences(stored.get(key), config.get(key), f'{path}.{key}') for key in keys)
+    return {name: value for part in parts for name, value in part.items()}
 
 
 def summarize(keys: list[str]) -> str:
@@ -116,7 +139,10 @@ def fit_weights(
     Returns:
         The keys that were unfit.
     """
-    own, unfit = model.state_dict(), unfit_weights(model, state)
+    own = model.state_dict()
+    unfit = [key for key in own if key not in state or state[key].shape != own[key].shape]
+    if 'reid_head.counts' in unfit:  # half a Re-ID head would claim to know no identities
+        unfit = [key for key in own if key in unfit or key.startswith('reid_head.')]
     if required := [key for key in unfit if not key.startswith(optional)]:
         raise MmltError(
             f'{source} lacks weights that fit {summarize(required)}. Use a complete checkpoint of this '

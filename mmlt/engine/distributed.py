@@ -1,6 +1,7 @@
 """Several ranks, on GPUs or on CPUs."""
 
 import os
+import warnings
 from typing import Any
 
 import torch
@@ -35,6 +36,8 @@ class AnyDeviceDataParallel(MMDistributedDataParallel):
     """MMEngine's wrapper, less its assumption that the model is on a GPU."""
 
     def __init__(self, module: nn.Module, device_ids: list[int], **kwargs: Any) -> None:
+        # A 1x1 kernel has the same layout either way, though its strides are written differently.
+        warnings.filterwarnings('ignore', 'Grad strides do not match bucket view strides')
         super().__init__(
             module, device_ids=device_ids if next(module.parameters()).is_cuda else None, **kwargs
         )

@@ -22,6 +22,12 @@ class BFloat16OptimWrapper(OptimWrapper):
         ):
             yield
 
+    def _clip_grad(self) -> None:
+        # MMEngine's also logs the norm, and so waits for the device in the middle of a step.
+        self.clip_func(
+            [p for group in self.optimizer.param_groups for p in group['params']], **self.clip_grad_kwargs
+        )
+
 
 @OPTIM_WRAPPERS.register_module(name='MixedPrecision')
 def mixed_precision(**kwargs: Any) -> OptimWrapper:

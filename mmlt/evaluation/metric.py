@@ -87,9 +87,12 @@ class MOTMetric(BaseMetric):
             for sequence in sequences
             if sequence.annotations is not None and not sequence.unscorable
         }
-        self.report = report(counts) if counts else None
-        if self.report is None:
+        if not any(count.total.sums.get('boxes') for count in counts.values()):
+            self.report = None
+            if counts:
+                print_log('These frames have no annotated box to score.', 'current', logging.WARNING)
             return {}
+        self.report = report(counts)
         print_log(f'\n{format_report(self.report)}', 'current')
         return _flatten(self.report)
 

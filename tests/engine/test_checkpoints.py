@@ -124,3 +124,71 @@ def test_a_stored_config_cannot_name_code(trained, scene, tmp_path, capsys):
     assert run('track', tmp_path / 'bad.pth', scene, '--out', tmp_path / 'out') == 1
     assert 'os.mkdir' in capsys.readouterr().err
     assert not (tmp_path / 'ran').exists()
+
+
+def learning_rate(path):
+    return read_checkpoint(path)['optimizer']['param_groups'][0]['lr']
+
+
+def test_a_finished_run_can_be_extended_to_the_longer_runs_result(clip, tmp_path):
+    # The drop comes after the first run's end.
+    steps = tmp_path / 'steps.py'
+    steps.write_text(
+        f"_base_ = {str(TINY)!r}\nparam_scheduler = [dict(type='MultiStepLR', milestones=[2])]\n"
+    )
+    for name, lengths in dict(straight=[3], extended=[1, 3]).items():
+        for epochs in lengths:
+            assert (
+                train(
+                    clip, tmp_path / name, f'train_cfg.max_epochs={epochs}', flags=['--resume'], config=steps
+                )
+                == 0
+            )
+    straight, extended = (tmp_path / name / 'epoch_3.pth' for name in ('straight', 'extended'))
+    assert learning_rate(extended) == pytest.approx(5e-4)
+    torch.testing.assert_close(weights(extended), weights(straight), rtol=0, atol=0)
+
+
+def test_a_resume_keeps_half_accumulated_gradients(clip, tmp_path):
+    options = *TWO_EPOCHS, 'optim_wrapper.accumulative_counts=3'  # an epoch has 2 steps
+    assert train(clip, tmp_path, *options) == 0
+    straight = weights(tmp_path / 'epoch_2.pth')
+    (tmp_path / 'epoch_2.pth').unlink()
+    assert train(clip, tmp_path, *options, flags=['--resume']) == 0
+    torch.testing.assert_close(weights(tmp_path / 'epoch_2.pth'), straight, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ('option', 'status', 'message'),
+    [
+        ('model.head.type=CenterHead', 1, 'another network, with model.head.type=IoUCenterHead'),
+        ('model.input_size=(128,96)', 0, 'trained with model.input_size=(160, 96)'),
+        ('model.head.max_detections=40', 0, 'plaza include training frames'),
+    ],
+)
+def test_testing_notices_what_differs_from_training(
+    option, status, message, trained, scene, tmp_path, capsys
+):
+    assert (
+        run('test', TINY, trained, '--data-root', scene, '--work-dir', tmp_path, '--cfg-options', option)
+        == status
+    )
+    assert message in capsys.readouterr().err
+
+
+def test_another_classifier_size_at_test_time_changes_no_track(trained, scene, tmp_path):
+    for rows in 128, 64:
+        options = (
+            '--work-dir',
+            tmp_path / str(rows),
+            '--cfg-options',
+            f'model.reid_head.max_identities={rows}',
+        )
+        assert run('test', TINY, trained, '--data-root', scene, *options) == 0
+    assert len({path.read_text() for path in tmp_path.glob('*/results/plaza.txt')}) == 1
+
+
+def test_a_users_config_in_the_work_folder_is_spared(clip, tmp_path):
+    (tmp_path / TINY.name).write_text('# mine')
+    assert train(clip, tmp_path) == 0
+    assert (tmp_path / TINY.name).read_text() == '# mine'

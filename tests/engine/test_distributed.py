@@ -13,7 +13,7 @@ def launch(script, *words, **env):
     done = subprocess.run(
         command, env=os.environ | {'PYTHON': sys.executable, **env}, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stderr
     return done.stdout
 
 
@@ -27,7 +27,9 @@ def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
     (sequence / 'img1').mkdir()
     for frame in sorted((source / 'img1').iterdir())[:4]:
         shutil.copy(frame, sequence / 'img1')
-    rows = [row for row in (source / 'gt/gt.txt').read_text().splitlines() if int(row.split(',')[0]) <= 2]
+    rows = [
+        row for row in (source / 'gt/gt.txt').read_text().splitlines() if int(row.split(',')[0]) in (1, 4)
+    ]
     (sequence / 'gt/gt.txt').write_text('\n'.join(rows))  # so that some batches have no box
 
     small = 'model.input_size=(160,96)', 'train_cfg.max_epochs=1', 'train_dataloader.batch_size=1'

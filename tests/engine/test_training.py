@@ -118,9 +118,12 @@ def test_data_without_identities_trains_detection_only(tmp_path, capsys):
     ('option', 'message'),
     [
         ('model.reid_head.max_identities=2', 'max_identities=7'),
-        ('model.classes=(a,b)', 'model.classes=auto'),
+        (f'{DATASET}.classes=[pedestrian,traffic light]', "'traffic light'), and the model has"),
         (f'{DATASET}.roots=[MOT20/train]', 'https://motchallenge.net/data/MOT20/'),
         ('max_epochs', 'KEY=VALUE'),
+        ('max_epochs=5', 'Did you mean train_cfg.max_epochs?'),
+        ('loadfrom=a.pth', 'Did you mean load_from?'),
+        ('model.association.score_treshold=0.3', 'score_threshold'),
     ],
 )
 def test_set_up_faults_name_their_remedy(option, message, scene, tmp_path, capsys):

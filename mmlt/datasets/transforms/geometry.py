@@ -92,7 +92,7 @@ class RandomWarp(BaseTransform):
             frame['img'], frame['img_shape'] = warp_image(frame['img'], matrix, size), size[::-1]
             before = warp_boxes(frame['gt_bboxes'], fit)
             after = warp_boxes(frame['gt_bboxes'], matrix, shrink)
-            inside = after.clip(0, np.tile(np.float32(size), 2))
+            inside = after.clip(0, np.array(size * 2, np.float32))
             frame['gt_bboxes'] = inside if self.clip else after
             keep_boxes(
                 frame, self._usable(before, frame['gt_bboxes']) & (inside[:, 2:] > inside[:, :2]).all(1)

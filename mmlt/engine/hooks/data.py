@@ -28,22 +28,48 @@ def _dataset_of(loader: DataLoader[Any]) -> MOTDataset:
 
 @HOOKS.register_module()
 class DatasetHook(Hook):
-    """Gives datasets the model's input size, and checks their classes and assets before the first step."""
+    """Gives datasets the model's input size, and checks them before the first step.
+
+    It also records the training frames in checkpoints, to warn when scores are taken on them.
+    """
+
+    def __init__(self) -> None:
+        self.trained_on: dict[str, tuple[int, int]] = {}
 
     def before_train(self, runner: Runner) -> None:
-        self._fit(runner, runner.train_dataloader)
-        for transform in _dataset_of(runner.train_dataloader).bound_transforms:
+        dataset = _dataset_of(runner.train_dataloader)
+        self._fit(runner, dataset)
+        for transform in dataset.bound_transforms:
             transform.check_assets()
-
-    def before_val(self, runner: Runner) -> None:
-        self._fit(runner, runner.val_dataloader)
+        self.trained_on = {s.name: (s.frames.start, s.frames.stop) for s in dataset.sequences}
+        if runner.val_loop is not None:
+            self._check_scoring(runner, _dataset_of(runner.val_dataloader))
 
     def before_test(self, runner: Runner) -> None:
-        self._fit(runner, runner.test_dataloader)
+        self._check_scoring(runner, _dataset_of(runner.test_dataloader))
+
+    def before_val(self, runner: Runner) -> None:
+        self._fit(runner, _dataset_of(runner.val_dataloader))
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint['meta']['trained_on'] = self.trained_on
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        self.trained_on = checkpoint.get('meta', {}).get('trained_on', {})
+
+    def _check_scoring(self, runner: Runner, dataset: MOTDataset) -> None:
+        self._fit(runner, dataset)
+        seen = []
+        for sequence in dataset.sequences:
+            start, stop = self.trained_on.get(sequence.name, (0, 0))
+            if max(start, sequence.frames.start) < min(stop, sequence.frames.stop):
+                seen.append(sequence.name)
+        if seen:
+            logger.warning(f'Scores on {", ".join(seen)} include training frames, so they flatter the model.')
 
     @staticmethod
-    def _fit(runner: Runner, loader: DataLoader[Any]) -> None:
-        model, dataset = model_of(runner), _dataset_of(loader)
+    def _fit(runner: Runner, dataset: MOTDataset) -> None:
+        model = model_of(runner)
         if not isinstance(model, OnlineTracker):
             return
         dataset.input_size = model.input_size

@@ -14,6 +14,8 @@ from mmlt.registry import HOOKS
 
 logger = logging.getLogger(__name__)
 
+_HEADLINE = 'mot/HOTA', 'mot/MOTA', 'mot/IDF1'
+
 
 @HOOKS.register_module()
 class ProgressHook(Hook):
@@ -43,6 +45,12 @@ class ProgressHook(Hook):
             self._total_loss += loss
             self._bar.set_postfix(loss=self._total_loss / (batch_idx + 1), refresh=False)
         self._bar.update()
+
+    def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
+        self._bar.close()
+        shown = {key: value for key, value in (metrics or {}).items() if key in _HEADLINE}
+        if shown:
+            logger.info('Validation: ' + ', '.join(f'{key[4:]} {value:.2f}' for key, value in shown.items()))
 
     def _after_epoch(self, runner: Runner, mode: str = 'train') -> None:
         self._bar.close()

@@ -48,15 +48,15 @@ class Branch(nn.Sequential):
     def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, bias: float = 0.0) -> None:
         hidden = nn.Conv2d(in_channels, hidden_channels, 3, padding=1)
         output = nn.Conv2d(hidden_channels, out_channels, 1)
-        nn.init.constant_(output.bias, bias)
+        output.bias = nn.Parameter(torch.full((out_channels,), float(bias)))
         super().__init__(hidden, nn.ReLU(inplace=True), output)
 
     def at(self, patches: Tensor) -> Tensor:
         """(M, C, 3, 3) patches to the (M, out) values at their centres, in fp32."""
-        first, _, last = self
-        hidden = F.linear(patches.flatten(1), first.weight.flatten(1), first.bias).relu()
+        weight, bias, last_weight, last_bias = self.parameters()
+        hidden = F.linear(patches.flatten(1), weight.flatten(1), bias).relu()
         with torch.autocast(patches.device.type, enabled=False):
-            return F.linear(hidden.float(), last.weight.flatten(1).float(), last.bias.float())
+            return F.linear(hidden.float(), last_weight.flatten(1).float(), last_bias.float())
 
 
 @MODELS.register_module()

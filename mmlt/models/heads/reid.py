@@ -68,7 +68,9 @@ class ReIDHead(nn.Module):
             )
         if not self.num_identities or not len(identities):
             # DDP expects a gradient for every parameter.
-            return 0 * sum(tensor.float().sum() for tensor in (embeddings, *self.parameters()))
+            return (
+                0 * torch.stack([tensor.float().sum() for tensor in (embeddings, *self.parameters())]).sum()
+            )
         with torch.autocast(embeddings.device.type, enabled=False):
             each = self._losses(F.normalize(embeddings.float()), identities)
         known = identities >= 0

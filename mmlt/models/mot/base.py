@@ -14,6 +14,7 @@ from torch import Tensor
 
 from mmlt.core.structures import Tracks
 from mmlt.models.runtime import Stream
+from mmlt.models.trackers import build_association
 from mmlt.registry import MODELS
 
 
@@ -51,6 +52,7 @@ class OnlineTracker(BaseMOTModel):
         self.classes = tuple(classes)
         self.input_size = None if input_size is None else (input_size[0], input_size[1])
         self.association = dict(association)
+        build_association(self.association, fps=30)  # refuses bad settings now, not at the first validation
         self.suppression = None if suppression is None else dict(suppression)
         self.backbone = MODELS.build(backbone)
         self.neck = MODELS.build(neck)

@@ -41,6 +41,6 @@ class FairMOT(JointTracker):
         targets = batch_targets(data_samples)
         parts, embeddings = self.head.loss(features, targets)
         identity = self.reid_head.loss(embeddings, targets.identities.to(inputs.device, non_blocking=True))
-        tasks = torch.stack([sum(parts.values()), identity])
+        tasks = torch.stack([torch.stack(list(parts.values())).sum(), identity])
         total = (torch.exp(-self.log_variances) * tasks + self.log_variances).mean()
         return {'loss_total': total, 'identity': identity, **parts}
