@@ -20,8 +20,8 @@ model = dict(
         max_detections=1024,
     ),
     reid_head=dict(embed_dim=128, max_identities=2048),
-    suppression=dict(iou_threshold=0.4),
-    association=dict(_delete_=True, type='fusion', score_threshold=0.3),
+    suppression=dict(iou_threshold=0.3),
+    association=dict(_delete_=True, type='fusion', score_threshold=0.55),
 )
 train_cfg = dict(max_epochs=2)
 train_dataloader = dict(

@@ -71,7 +71,8 @@ def _greedy(
         best = kept[count] = left[scores[left].argmax()]
         count += 1
         remaining = 0
-        for row in left:
+        for place in range(len(left)):
+            row = int(left[place])
             if row == best:
                 continue
             overlap = _iou(boxes, best, row, extra) if labels[row] == labels[best] else 0.0

@@ -7,6 +7,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule
+from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 
@@ -44,8 +45,9 @@ def _focal_loss(logits: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
 class _Branch(nn.Module):
     """A tower of convolutions and an output layer, shared by all levels."""
 
-    def __init__(self, channels: Sequence[int], outputs: int, bias: float, norm_cfg: dict | None) -> None:
+    def __init__(self, channels: Sequence[int], outputs: int, bias: float, layer_norm: bool) -> None:
         super().__init__()
+        norm_cfg = dict(type=LayerNorm2d) if layer_norm else None
         self.tower = nn.Sequential(
             *(ConvModule(a, b, 3, padding=1, norm_cfg=norm_cfg) for a, b in pairwise(channels))
         )
@@ -66,7 +68,8 @@ class CTrackerHead(nn.Module):
         in_channels: Channels of one frame's maps.
         width: Channels of the towers.
         depth: Convolutions in each tower.
-        norm_cfg: Normalisation in the towers. The published ones have none.
+        layer_norm: Normalise each cell in the towers, which the published ones do not. Attention starts at
+            1e-4, so without this the regression is slow to begin learning.
         strides: Pixels in a cell of each level.
         scales: The square root of each level's anchor area, in input pixels. See ``mmlt anchors``.
         aspect: The anchors' height over their width.
@@ -87,7 +90,7 @@ class CTrackerHead(nn.Module):
         in_channels: int = 256,
         width: int = 256,
         depth: int = 4,
-        norm_cfg: dict | None = None,
+        layer_norm: bool = False,
         strides: Sequence[int] = (8, 16, 32, 64, 128),
         scales: Sequence[float] = (38, 86, 112, 156, 328),
         aspect: float = 2.9,
@@ -110,9 +113,9 @@ class CTrackerHead(nn.Module):
         self.register_buffer('sizes', torch.tensor(sizes), persistent=False)
         self.register_buffer('strides', torch.tensor(strides), persistent=False)
         channels = [2 * in_channels, *[width] * depth]
-        self.classification = _Branch(channels, num_classes, _PRIOR_LOGIT, norm_cfg)
-        self.verification = _Branch(channels, 1, _PRIOR_LOGIT, norm_cfg) if verification else None
-        self.regression = _Branch(channels, 8, 0, norm_cfg)
+        self.classification = _Branch(channels, num_classes, _PRIOR_LOGIT, layer_norm)
+        self.verification = _Branch(channels, 1, _PRIOR_LOGIT, layer_norm) if verification else None
+        self.regression = _Branch(channels, 8, 0, layer_norm)
 
     def forward(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> dict[str, Tensor]:
         """Run the branches on both frames' maps.

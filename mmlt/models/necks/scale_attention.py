@@ -49,7 +49,7 @@ class ScaleAwareAttention(nn.Module):
         super().__init__()
         self.scales = nn.ModuleList()
         for level, channels in enumerate(in_channels):
-            layers = OrderedDict(
+            layers = OrderedDict[str, nn.Module](
                 project=conv_block(channels, width, 3),
                 up=Upsample(width, 2**level, bilinear_init=False) if level else nn.Identity(),
                 gate=_SpatialGate(width),
