@@ -28,7 +28,8 @@ from mmlt.ops.deform_conv import DeformConv
 from mmlt.ops.upsample import Upsample
 
 
-def _decode_densely(head: CenterHead, features: Tensor) -> dict[str, Tensor]:
+def _decode_densely(head: CenterHead, maps: tuple[Tensor]) -> dict[str, Tensor]:
+    (features,) = maps
     heat = head.hm(features).sigmoid()
     scores, places = (heat * (heat == F.max_pool2d(heat, 3, 1, 1))).flatten(1).topk(head.max_detections)
     sides, shifts, embeddings = (b(features).flatten(2)[0].T[places] for b in (head.wh, head.reg, head.id))

@@ -16,6 +16,11 @@ def translation(x: float, y: float) -> np.ndarray:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], dtype=float)
 
 
+def random_mirror(width: float, probability: float) -> np.ndarray:
+    """A 3x3 horizontal flip of a canvas, or the identity."""
+    return translation(width, 0) @ np.diag([-1, 1, 1]) if np.random.random() < probability else np.eye(3)
+
+
 def warp_image(
     image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], fill: tuple[float, ...] = FILL
 ) -> np.ndarray:
@@ -104,8 +109,7 @@ class RandomWarp(BaseTransform):
         shift = translation(*np.random.uniform(-self.shift, self.shift, 2) * (height, width))
         shear = np.eye(3)
         shear[0, 1], shear[1, 0] = np.tan(np.radians(np.random.uniform(-self.shear, self.shear, 2)))
-        mirror = translation(width, 0) @ np.diag([-1, 1, 1]) if np.random.random() < self.flip else np.eye(3)
-        return mirror @ shear @ shift @ np.vstack([turn, [0, 0, 1]])
+        return random_mirror(width, self.flip) @ shear @ shift @ np.vstack([turn, [0, 0, 1]])
 
     def _usable(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         sides = after[:, 2:] - after[:, :2]

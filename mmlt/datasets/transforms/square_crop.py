@@ -4,7 +4,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 
 from mmlt.core.boxes import area, intersection
-from mmlt.datasets.transforms.geometry import translation, warp_boxes, warp_image
+from mmlt.datasets.transforms.geometry import random_mirror, translation, warp_boxes, warp_image
 from mmlt.datasets.transforms.sample import Frame, frames_of, keep_boxes
 from mmlt.registry import TRANSFORMS
 
@@ -71,5 +71,4 @@ class RandomSquareCrop(BaseTransform):
         canvas = side * (np.random.uniform(1, self.max_expansion) if np.random.random() < self.expand else 1)
         shift = translation(*np.random.uniform(0, canvas - side, 2))
         target = self.size if canvas >= 0.75 * self.size else self.size / 2
-        mirror = translation(target, 0) @ np.diag([-1, 1, 1]) if np.random.random() < self.flip else np.eye(3)
-        return mirror @ np.diag([target / canvas, target / canvas, 1]) @ shift
+        return random_mirror(target, self.flip) @ np.diag([target / canvas, target / canvas, 1]) @ shift

@@ -1,6 +1,7 @@
 """FairMOT's head: a heat map of centres, with boxes and embeddings read at single cells."""
 
 import math
+from collections.abc import Sequence
 
 import numba
 import numpy as np
@@ -91,8 +92,9 @@ class CenterHead(nn.Module):
         self.reg = Branch(in_channels, hidden_channels, 2)
         self.id = Branch(in_channels, hidden_channels, embed_dim)
 
-    def decode(self, features: Tensor) -> dict[str, Tensor]:
-        """The highest 3x3 local maxima of a (B, C, H, W) map, as the columns of `Detections`."""
+    def decode(self, maps: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The highest 3x3 local maxima of the neck's one (B, C, H, W) map, as the columns of `Detections`."""
+        (features,) = maps
         batch, _, height, width = features.shape
         logits = self.hm(features).float()
         scores = (logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))).flatten(1)

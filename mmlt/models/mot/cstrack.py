@@ -25,15 +25,6 @@ class CSTrack(JointTracker):
         super().__init__(**kwargs)
         self.identity_weight, self.loss_scale = identity_weight, loss_scale
 
-    def decode(
-        self, features: Sequence[Tensor], following: Sequence[Tensor] | None = None
-    ) -> dict[str, Tensor]:
-        """The best anchors' boxes. Embeddings that no identity has trained are left out."""
-        candidates = self.head.decode(features)
-        if self.reid_head.num_identities == 0:
-            del candidates['embeddings']
-        return candidates
-
     def loss(
         self, inputs: Tensor, data_samples: Sequence[TrackDataSample], **kwargs: Any
     ) -> dict[str, Tensor]:

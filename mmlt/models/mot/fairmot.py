@@ -24,15 +24,6 @@ class FairMOT(JointTracker):
         super().__init__(**kwargs)
         self.log_variances = nn.Parameter(torch.tensor([-1.85, -1.05]))  # of detection, of identity
 
-    def decode(
-        self, features: Sequence[Tensor], following: Sequence[Tensor] | None = None
-    ) -> dict[str, Tensor]:
-        """The heat map's highest peaks. Embeddings that no identity has trained are left out."""
-        candidates = self.head.decode(features[0])
-        if self.reid_head.num_identities == 0:
-            del candidates['embeddings']
-        return candidates
-
     def loss(
         self, inputs: Tensor, data_samples: Sequence[TrackDataSample], **kwargs: Any
     ) -> dict[str, Tensor]:

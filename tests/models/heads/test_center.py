@@ -38,7 +38,7 @@ def test_focal_loss_is_mmdets():
 
 def test_sparse_decoding_equals_the_dense_maps():
     head, features = head_and_map()
-    found = head.decode(features)
+    found = head.decode([features])
     heat = head.hm(features).sigmoid()
     heat = heat * (heat == F.max_pool2d(heat, 3, 1, 1))
     for image, rank in np.ndindex(2, 7):
