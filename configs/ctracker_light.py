@@ -3,9 +3,11 @@ _base_ = 'ctracker_mini.py'
 
 model = dict(
     input_size=(384, 224),
-    backbone=dict(name='resnet18', pretrained='timm/resnet18.a1_in1k', frozen_bn=False),
+    backbone=dict(
+        name='resnet18', out_indices=(-4, -3, -2), pretrained='timm/resnet18.a1_in1k', frozen_bn=False
+    ),
     neck=dict(
-        in_channels=[128, 256, 512],
+        in_channels=[64, 128, 256],
         out_channels=48,
         num_outs=3,
         norm_cfg=dict(type='BN'),
@@ -16,11 +18,11 @@ model = dict(
         width=48,
         depth=2,
         layer_norm=True,
-        strides=(8, 16, 32),
+        strides=(4, 8, 16),  # a quarter of each anchor's scale, as published
         # mmlt anchors data --split first-half --count 3 --input-size 384 224
         scales=(16.4, 35.4, 75.4),
         aspect=2.78,
-        iou_thresholds=(0.3, 0.4),  # three scales leave wider gaps than five
+        iou_thresholds=(0.35, 0.45),  # three scales leave wider gaps than five
         max_detections=1024,
     ),
     suppression=dict(sigma=0.1, score_threshold=0.35),
