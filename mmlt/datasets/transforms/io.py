@@ -9,6 +9,7 @@ from mmdet.structures import DetDataSample, TrackDataSample
 from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.structures import InstanceData
 
+from mmlt.core.memory import reuse_large_blocks
 from mmlt.core.video.images import read_image
 from mmlt.datasets.transforms.sample import Frame, frames_of
 from mmlt.registry import TRANSFORMS
@@ -32,6 +33,9 @@ class LoadFrames(BaseTransform):
 
     Added keys: ``img``, ``img_shape``, ``ori_shape``.
     """
+
+    def __init__(self) -> None:
+        reuse_large_blocks()
 
     def transform(self, results: Frame) -> Frame:
         for frame in frames_of(results):
@@ -61,16 +65,14 @@ class PackFrames(BaseTransform):
     def transform(self, results: Frame) -> Frame:
         frames = frames_of(results)
         images = torch.from_numpy(np.stack([frame['img'] for frame in frames]))
-        clip = TrackDataSample(video_data_samples=[self._sample(frame) for frame in frames])
+        # Filled afterwards, because mmdet's setter formats all that it is given as text.
+        clip = TrackDataSample(video_data_samples=[DetDataSample() for _ in frames])
+        for sample, frame in zip(clip.video_data_samples, frames, strict=True):
+            sample.set_metainfo({key: frame[key] for key in META_KEYS if key in frame})
+            if 'gt_bboxes' in frame:
+                sample.gt_instances = InstanceData(
+                    bboxes=torch.from_numpy(frame['gt_bboxes']),
+                    labels=torch.from_numpy(frame['gt_bboxes_labels']),
+                    instances_ids=torch.from_numpy(frame['gt_instances_ids']),
+                )
         return {'inputs': images.movedim(-1, 1), 'data_samples': clip}
-
-    @staticmethod
-    def _sample(frame: Frame) -> DetDataSample:
-        sample = DetDataSample(metainfo={key: frame[key] for key in META_KEYS if key in frame})
-        if 'gt_bboxes' in frame:
-            sample.gt_instances = InstanceData(
-                bboxes=torch.from_numpy(frame['gt_bboxes']),
-                labels=torch.from_numpy(frame['gt_bboxes_labels']),
-                instances_ids=torch.from_numpy(frame['gt_instances_ids']),
-            )
-        return sample
