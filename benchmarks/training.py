@@ -54,7 +54,7 @@ def run(name: str, root: Path, options: list[str], warm_up: int, steps: int, eag
         dict(type='Stopwatch', warm_up=warm_up, steps=steps, eager=eager),
     ]
     if eager:
-        cfg.optim_wrapper.type, cfg.default_hooks.compile = 'OptimWrapper', None
+        cfg.optim_wrapper.type, cfg.default_hooks.compile.min_iters = 'OptimWrapper', 1e9
     try:
         train(cfg, root.with_name(f'run{os.getpid()}'), pretrained=False)
     except Timed as timed:

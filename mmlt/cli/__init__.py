@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from mmlt import __version__
 from mmlt.cli import commands
 from mmlt.core.errors import MmltError
-from mmlt.core.memory import reuse_large_blocks
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,7 +29,6 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. ``MMLT_DEBUG=1`` shows tracebacks."""
     args = build_parser().parse_args(argv)
-    reuse_large_blocks()
     logger, handler = logging.getLogger('mmlt'), logging.StreamHandler()
     logger.setLevel(logging.INFO if os.environ.get('RANK', '0') == '0' else logging.ERROR)
     logger.addHandler(handler)
