@@ -18,9 +18,9 @@ from torch import Tensor
 from benchmarks.operators import TorchUpsample, TorchvisionDeformConv
 from mmlt.core.association import build_associator
 from mmlt.core.letterbox import Letterbox
-from mmlt.core.network import Loader, Outputs, Settings
-from mmlt.core.stream import Stream
 from mmlt.engine.checkpoint import load_model
+from mmlt.inference.engines.network import Loader, Outputs, Settings
+from mmlt.inference.pipeline import Stream
 from mmlt.models.heads.center import CenterHead
 from mmlt.models.mot.base import OnlineTracker
 from mmlt.models.targets import Targets
@@ -67,7 +67,7 @@ class _AreaLoader(Loader):
 
 
 class EagerNetwork:
-    """A `mmlt.core.network.Network` with none of mmlt's speed-ups, for a model of one class."""
+    """A `mmlt.inference.engines.network.Network` with none of mmlt's speed-ups, for a model of one class."""
 
     def __init__(self, checkpoint: Path, device: str) -> None:
         self.device, self.loader = device, _AreaLoader()

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import Row, seconds
+from mmlt.apis.demo.scene import write_scene
 from mmlt.core.letterbox import Letterbox
-from mmlt.core.scene import write_scene
 
 FRAMES = 12
 

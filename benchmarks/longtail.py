@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.harness import Row, seconds
 from mmlt.core.formats import find_sequences
-from mmlt.core.longtail.compositing import Cutout, pixel_box
-from mmlt.core.longtail.continuation import Planner
+from mmlt.longtail.compositing import Cutout, pixel_box
+from mmlt.longtail.sva.plan import Planner
 
 FRAMES = 3000
 TIMED = range(60, FRAMES, 120)  # only these frames get assets

@@ -34,7 +34,7 @@ def our_tracker(checkpoint: Path, device: str) -> Callable[[Path], object]:
 
 def eager_tracker(checkpoint: Path, device: str) -> Callable[[Path], object]:
     from benchmarks.eager import EagerNetwork
-    from mmlt.core.formats import ResultWriter
+    from mmlt.core.formats import ResultFiles, VideoInfo
 
     network = EagerNetwork(checkpoint, device)
 
@@ -42,9 +42,10 @@ def eager_tracker(checkpoint: Path, device: str) -> Callable[[Path], object]:
         stream = network.stream()
         stream.start(SIZE, 30)
         results = [tracks for path in sorted(clip.iterdir()) for tracks in stream.push_frame(path)]
-        with ResultWriter(clip.with_name('eager') / f'{clip.name}.txt', network.settings.classes) as writer:
+        video = VideoInfo(clip.name, str(clip), tuple(network.settings.classes), 30)
+        with ResultFiles(clip.with_name('eager'), video) as writer:
             for frame, tracks in enumerate(results + stream.flush()):
-                writer.write(frame, tracks)
+                writer.write(frame, frame / 30, tracks)
 
     return track
 
@@ -81,7 +82,7 @@ def rows(scratch: Path) -> Iterator[Row]:
     from mmengine.config import Config
 
     from benchmarks.untrained import write_untrained
-    from mmlt.core.scene import write_scene
+    from mmlt.apis.demo.scene import write_scene
     from mmlt.core.video import read_image
 
     scene = write_scene(scratch / 'scene', DISTINCT_FRAMES, SIZE)

@@ -4,7 +4,7 @@ import av
 import cv2
 import numpy as np
 
-from mmlt.core.network import Loader, Settings
+from mmlt.inference.engines.network import Loader, Settings
 
 CLASSES = ('person', 'car', 'bus')  # Drawn in the blue, the green and the red channel.
 

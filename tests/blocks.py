@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from mmlt.core.formats import find_sequences
-from mmlt.core.longtail.compositing import Cutout, pixel_box
 from mmlt.datasets import MOTDataset
+from mmlt.longtail.compositing import Cutout, pixel_box
 from tests.mot_files import write_sequence
 
 SIZE = (160, 120)

@@ -55,7 +55,7 @@ def once(run_dir, name, make):
 @pytest.fixture(scope='session')
 def scene(run_dir):
     """A data root with one generated sequence, ``plaza``: 48 frames of 160x96. Never write here."""
-    from mmlt.core.scene import write_scene
+    from mmlt.apis.demo.scene import write_scene
 
     return once(run_dir, 'scene', lambda root: write_scene(root / 'plaza', frames=48, size=(160, 96)))
 

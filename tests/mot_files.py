@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from mmlt.cli import main
+from mmlt.core.formats import ResultFiles, VideoInfo
 
 # Two people for three frames, in MOT17's nine columns.
 WALKERS = [[frame, id_, 100 * id_ + frame, 20.5, 30, 60, 1, 1, 0.75] for id_ in (1, 2) for frame in (1, 2, 3)]
@@ -52,3 +53,9 @@ def run_eval(data, results, *options):
     path = results.parent / 'scores' / 'scores.json'
     assert main(['eval', str(data), str(results), '--json', str(path), *options]) == 0
     return json.loads(path.read_text())
+
+
+def write_results(path, table, classes):
+    """Write a result file as mmlt does."""
+    with ResultFiles(path.parent, VideoInfo(path.stem, 'a test', tuple(classes), 30)) as files:
+        files.write_table(table)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmlt.core.scene import write_scene
+from mmlt.apis.demo.scene import write_scene
 from mmlt.core.video import VideoWriter, read_image
 from tests.conftest import REPO
 from tests.runs import run, train, weights

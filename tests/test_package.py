@@ -17,7 +17,8 @@ from tests.conftest import REPO
 LAYERS = [
     ['core'],
     ['ops'],
-    ['assets', 'registry'],
+    ['registry'],
+    ['inference', 'longtail'],
     ['datasets', 'models', 'evaluation'],
     ['engine'],
     ['apis'],

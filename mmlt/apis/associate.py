@@ -11,12 +11,19 @@ from tqdm import tqdm
 
 from mmlt.core.association import Associator, build_associator
 from mmlt.core.association.offline import refine
-from mmlt.core.association.recording import Recording
+from mmlt.core.association.replay import SequenceDetections
 from mmlt.core.camera import read_thumbnail
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import find_results, find_sequences, read_detections, write_results, write_submission
+from mmlt.core.formats import (
+    ResultFiles,
+    VideoInfo,
+    find_results,
+    find_sequences,
+    read_detections,
+    write_submission,
+)
 from mmlt.core.formats.npz import read_npz
-from mmlt.core.sequence import Sequence, Split
+from mmlt.core.sequence import Split, VideoSequence
 from mmlt.core.structures import BoxTable, Detections
 from mmlt.core.video.prefetch import batches
 
@@ -63,10 +70,11 @@ def associate(
         ):
             raise MmltError(f'{out} holds the detections, which results would replace. Choose another --out.')
     for sequence, source, target in zip(sequences, sources, written, strict=True):
-        associator = make_associator(settings, sequence.fps)
+        associator = build_associator(settings, sequence.fps)
         recording = read_recording(sequence, source, associator.uses_images, input_frame_offset)
         table = tracks_of(recording, settings, offline, progress=True)
-        write_results(target, table, sequence.classes)
+        with ResultFiles(Path(out), VideoInfo.of_sequence(sequence)) as files:
+            files.write_table(table)
         logger.info(f'{sequence.name}: {len(set(table.ids))} tracks, to {target}.')
         if not len(table):
             logger.warning(f'{sequence.name}: {_why_empty(recording, associator)}')
@@ -75,16 +83,7 @@ def associate(
     return written
 
 
-def make_associator(settings: Mapping[str, Any], fps: float) -> Associator:
-    """Any associator, importing torch only for those that need it."""
-    if str(settings.get('type')).startswith('mmdet.'):
-        from mmlt.models.trackers import build_association
-
-        return build_association(settings, fps)
-    return build_associator(settings, fps)
-
-
-def detection_files(path: Path, sequences: list[Sequence]) -> list[Path]:
+def detection_files(path: Path, sequences: list[VideoSequence]) -> list[Path]:
     """The file of each sequence, given a folder, an archive or one sequence's file."""
     if not path.is_file() and not _is_npz(path):
         return [find_results(path, sequence) for sequence in sequences]
@@ -93,7 +92,9 @@ def detection_files(path: Path, sequences: list[Sequence]) -> list[Path]:
     return [path] * len(sequences)
 
 
-def read_recording(sequence: Sequence, path: Path, camera: bool, frame_offset: int = 0) -> Recording:
+def read_recording(
+    sequence: VideoSequence, path: Path, camera: bool, frame_offset: int = 0
+) -> SequenceDetections:
     """The detections of the frames in use and, if ``camera`` is set and there are images, its motion."""
     if _is_npz(path):
         frames, detections = read_npz(path, sequence, frame_offset)
@@ -102,7 +103,7 @@ def read_recording(sequence: Sequence, path: Path, camera: bool, frame_offset: i
         frames, detections = table.frames, Detections(table.boxes, table.scores, table.labels)
     used = (frames >= sequence.frames.start) & (sequence.open_ended | (frames < sequence.frames.stop))
     used &= detections.labels >= 0
-    recording = Recording(sequence, frames[used], detections[used])
+    recording = SequenceDetections(sequence, frames[used], detections[used])
     if not (camera and sequence.has_images):
         return recording
     views = chain.from_iterable(batches(sequence.frames, partial(read_thumbnail, sequence), _READ_AHEAD))
@@ -112,11 +113,11 @@ def read_recording(sequence: Sequence, path: Path, camera: bool, frame_offset: i
 
 
 def tracks_of(
-    recording: Recording, settings: Mapping[str, Any], offline: bool, progress: bool = False
+    recording: SequenceDetections, settings: Mapping[str, Any], offline: bool, progress: bool = False
 ) -> BoxTable:
     """Associate a recording, and refine the tracks if ``offline``."""
     fps = recording.sequence.fps
-    table = recording.replay(make_associator(settings, fps), progress)
+    table = recording.replay(build_associator(settings, fps), progress)
     return refine(table, fps) if offline else table
 
 
@@ -124,7 +125,7 @@ def _is_npz(path: Path) -> bool:
     return path.suffix.lower() == '.npz'
 
 
-def _why_empty(recording: Recording, associator: Associator) -> str:
+def _why_empty(recording: SequenceDetections, associator: Associator) -> str:
     if not len(recording.frames):
         return 'no detection is in the frames in use. Number frames as in the full sequence.'
     return (

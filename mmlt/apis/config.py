@@ -16,7 +16,7 @@ from mmengine.runner import Runner
 import mmlt
 from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import padded
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.datasets.roots import read_roots
 
 logger = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ def resolve_auto(cfg: Config, trained: Mapping[str, Any] | None = None) -> None:
             dataset.classes = found['classes']
 
 
-def sequences_of(dataset: ConfigDict) -> list[Sequence]:
+def sequences_of(dataset: ConfigDict) -> list[VideoSequence]:
     """The annotated sequences that a dataset's config names, without building its transforms."""
     settings = {
         key: dataset[key] for key in ('split', 'classes', 'dialect', 'frame_offset') if key in dataset
@@ -123,7 +123,7 @@ def sequences_of(dataset: ConfigDict) -> list[Sequence]:
     return read_roots(Path(dataset.data_root), dataset.roots, annotated=True, **settings)
 
 
-def _measure(sequences: list[Sequence]) -> dict[str, Any]:
+def _measure(sequences: list[VideoSequence]) -> dict[str, Any]:
     sequences[0].image_path(sequences[0].frames[0])  # says what to do if there are no images
     width, height = np.median([sequence.size for sequence in sequences if sequence.size], axis=0)
     scale = min(1.0, math.sqrt(_MAX_AUTO_AREA / (width * height)))

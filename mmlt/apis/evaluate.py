@@ -8,7 +8,7 @@ from pathlib import Path
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_results, find_sequences, read_results
 from mmlt.core.metrics import HEAD_THRESHOLD, Report, count_sequence, report
-from mmlt.core.sequence import Sequence, Split
+from mmlt.core.sequence import Split, VideoSequence
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def evaluate(
     return report({name: job.result() for name, job in jobs.items()})
 
 
-def _annotated(sequences: list[Sequence], data: str | Path) -> list[Sequence]:
+def _annotated(sequences: list[VideoSequence], data: str | Path) -> list[VideoSequence]:
     bare = [sequence.name for sequence in sequences if sequence.annotations is None]
     if len(bare) == len(sequences):
         raise MmltError(
@@ -77,14 +77,14 @@ def _annotated(sequences: list[Sequence], data: str | Path) -> list[Sequence]:
     return [sequence for sequence in sequences if sequence.annotations is not None]
 
 
-def _with_classes(sequences: list[Sequence], classes: Collection[str]) -> list[Sequence]:
+def _with_classes(sequences: list[VideoSequence], classes: Collection[str]) -> list[VideoSequence]:
     known = dict.fromkeys(name for sequence in sequences for name in sequence.classes)
     if unknown := [name for name in classes if name not in known]:
         raise MmltError(f'The data has no class {unknown[0]!r}. Choose from {", ".join(known)}.')
     return [sequence.with_classes(dict.fromkeys(classes)) for sequence in sequences]
 
 
-def _result_files(results: Path, sequences: list[Sequence]) -> list[Path]:
+def _result_files(results: Path, sequences: list[VideoSequence]) -> list[Path]:
     if not results.is_file():
         return [find_results(results, sequence) for sequence in sequences]
     if len(sequences) > 1:

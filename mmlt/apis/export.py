@@ -1,4 +1,4 @@
-"""Exporting a tracker to ONNX. `mmlt.core.exported` describes the file and runs it."""
+"""Exporting a tracker to ONNX. `mmlt.inference.engines.onnx` describes the file and runs it."""
 
 import logging
 import warnings
@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
-from mmlt.core.exported import METADATA_KEY, describe
 from mmlt.core.files import atomic_path
 from mmlt.core.letterbox import padded
 from mmlt.engine.checkpoint import load_model
-from mmlt.models.runtime.step import Step
+from mmlt.inference.engines.onnx import METADATA_KEY, describe
+from mmlt.inference.engines.torch.step import Step
 
 logger = logging.getLogger(__name__)
 

@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from mmlt.apis.associate import make_associator
-from mmlt.core.association import with_type
+from mmlt.core.association import build_associator, with_type
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
 from mmlt.core.media import ASSUMED_FPS
-from mmlt.core.network import Network
-from mmlt.core.sequence import Sequence
-from mmlt.core.stream import Detector, Stream
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections, Tracks
 from mmlt.core.video import Source, open_source
+from mmlt.inference.engines.network import Network
+from mmlt.inference.pipeline import Detector, Stream
 
 
 class Tracker:
@@ -61,7 +60,7 @@ class Tracker:
         Args:
             fps: Its frame rate, which sets how many frames a lost track is kept.
         """
-        make_associator(self.association, fps)  # so that bad settings are refused here
+        build_associator(self.association, fps)  # so that bad settings are refused here
         self._fps = fps
         self._stream: Stream | None = None
 
@@ -91,7 +90,7 @@ class Tracker:
         return _only(stream.flush() if stream else [])
 
     def track(
-        self, source: str | int | Path | Sequence | Source, fps: float | None = None
+        self, source: str | int | Path | VideoSequence | Source, fps: float | None = None
     ) -> Generator[Tracks, None, None]:
         """The tracks of each frame of a video, with no lag. Calls are independent, also of `update`.
 
@@ -103,11 +102,11 @@ class Tracker:
             yield from self._new_stream().over(opened)
 
     def _new_stream(self) -> Stream:
-        return Stream(self.network, partial(make_associator, self.association))
+        return Stream(self.network, partial(build_associator, self.association))
 
 
 def detect_sequence(
-    tracker: Tracker | str | Path, sequence: Sequence, min_score: float
+    tracker: Tracker | str | Path, sequence: VideoSequence, min_score: float
 ) -> Generator[Detections, None, None]:
     """What a tracker or a checkpoint finds in each of ``sequence.frames``, before association."""
     network = (tracker if isinstance(tracker, Tracker) else Tracker(tracker)).network
@@ -118,12 +117,12 @@ def detect_sequence(
 
 def _load_network(path: Path, device: str | None) -> Network:
     if path.suffix.lower() == '.onnx':
-        from mmlt.core.exported import OnnxNetwork
+        from mmlt.inference.engines.onnx import OnnxNetwork
 
         return OnnxNetwork(path, device)
     with _no_garbage_collection():
         from mmlt.engine.checkpoint import load_model
-        from mmlt.models.runtime import TorchNetwork
+        from mmlt.inference.engines.torch.network import TorchNetwork
 
         return TorchNetwork(load_model(path, device))
 

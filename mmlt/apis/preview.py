@@ -13,11 +13,11 @@ from tqdm import tqdm
 from mmlt.apis.prepare import planned_transforms, training_sets
 from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import Letterbox
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Tracks
 from mmlt.core.video import TrackPainter, VideoWriter
 from mmlt.datasets import MOTDataset
-from mmlt.datasets.transforms.sample import Frame
+from mmlt.datasets.transforms.sample import Sample
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class _Preview:
         self.load, *steps = dataset.transforms
         self.view.transforms = [self.load, self._augment, *(s for s in steps if not self._is_planned(s))]
 
-    def render(self, sequence: Sequence, frame: int) -> np.ndarray:
+    def render(self, sequence: VideoSequence, frame: int) -> np.ndarray:
         """One frame's panels, side by side."""
         index = self.view.starts[self.view.sequences.index(sequence)] + frame - sequence.frames.start
         results = self.load(self.view.get_data_info(index))
@@ -105,7 +105,7 @@ class _Preview:
             panels.append(_panel('network input', packed, sequence))
         return np.hstack(panels)
 
-    def _augment(self, results: Frame) -> Frame:
+    def _augment(self, results: Sample) -> Sample:
         if results['frame'] in self.prepared[results['sequence']]:
             for transform in self.planned:
                 if results['sequence'] in transform.assets:
@@ -116,7 +116,7 @@ class _Preview:
         return step in self.planned or (isinstance(step, abc.Iterable) and any(map(self._is_planned, step)))
 
 
-def _panel(title: str, frame: Frame, sequence: Sequence) -> np.ndarray:
+def _panel(title: str, frame: Sample, sequence: VideoSequence) -> np.ndarray:
     letterbox = Letterbox(frame['img'].shape[1::-1], _PANEL)
     scale, offset = np.tile(letterbox.matrix.diagonal(), 2), np.tile(letterbox.offset, 2)
     boxes = frame['gt_bboxes'] * scale + offset

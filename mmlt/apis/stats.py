@@ -8,10 +8,11 @@ import numpy as np
 from tabulate import tabulate
 
 from mmlt.core.files import atomic_path
-from mmlt.core.longtail.continuation import Planner
-from mmlt.core.longtail.groups import group_identities
-from mmlt.core.longtail.settings import PAPER_CAMERAS, camera_of, value_for
-from mmlt.core.longtail.tails import (
+from mmlt.core.sequence import VideoSequence
+from mmlt.longtail.groups import group_identities
+from mmlt.longtail.settings import PAPER_CAMERAS, camera_of, value_for
+from mmlt.longtail.sva.plan import Planner
+from mmlt.longtail.tails import (
     TailThreshold,
     ground_truth,
     is_tail,
@@ -19,7 +20,6 @@ from mmlt.core.longtail.tails import (
     threshold_for,
     track_lengths,
 )
-from mmlt.core.sequence import Sequence
 
 FORMAT_VERSION = 1
 
@@ -38,7 +38,7 @@ _COLUMNS = {
 
 
 def statistics(
-    sequences: abc.Sequence[Sequence], tail_threshold: TailThreshold = 120, num_groups: int = 3
+    sequences: abc.Sequence[VideoSequence], tail_threshold: TailThreshold = 120, num_groups: int = 3
 ) -> Statistics:
     """Count the tracks of annotated sequences. It needs no images.
 

@@ -13,18 +13,18 @@ from tqdm import tqdm
 from mmlt.apis.inference import Tracker
 from mmlt.core.association.offline import refine
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import ResultWriter, find_sequences, write_results, write_submission
+from mmlt.core.formats import ResultFiles, VideoInfo, find_sequences, write_submission
 from mmlt.core.formats.layouts import find_layouts
 from mmlt.core.media import IMAGE_SUFFIXES, list_files
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable, Tracks
-from mmlt.core.video import Frame, Source, TrackPainter, VideoWriter, is_live, open_source
+from mmlt.core.video import Picture, Source, TrackPainter, VideoWriter, is_live, open_source
 from mmlt.core.video.images import decoded
 from mmlt.core.video.writer import comment_of
 
 logger = logging.getLogger(__name__)
 
-Clip = str | int | Path | Sequence
+Clip = str | int | Path | VideoSequence
 
 _SIGNATURE = 'Tracks drawn by mmlt'
 
@@ -76,7 +76,9 @@ def track(
     return written
 
 
-def _sequences_in(source: str | int | Path, split: str, dialect: str | None, offset: int) -> list[Sequence]:
+def _sequences_in(
+    source: str | int | Path, split: str, dialect: str | None, offset: int
+) -> list[VideoSequence]:
     """The sequences that ``source`` names, if any. Mistakes show here, before the slow load of a model."""
     if not is_live(source):
         path = Path(str(source))
@@ -97,17 +99,18 @@ def _sequences_in(source: str | int | Path, split: str, dialect: str | None, off
 def _track_clip(
     tracker: Tracker, clip: Clip, out: Path, fps: float | None, offline: bool, video: bool
 ) -> list[Path]:
-    first = clip.frames.start if isinstance(clip, Sequence) else 0
+    first = clip.frames.start if isinstance(clip, VideoSequence) else 0
     with open_source(clip, fps) as source:
         results = out / f'{source.name}.txt'
         film = _film_path(out, source.name, clip) if video else None
         history: list[Tracks] = []
         done, start = 0, time.perf_counter()
         stream = _filmed(tracker, source, film) if film and not offline else tracker.track(source)
-        with ResultWriter(results, tracker.classes) as writer, closing(stream):
+        info = VideoInfo(source.name, source.name, tracker.classes, source.fps)
+        with ResultFiles(out, info) as writer, closing(stream):
             try:
                 for tracks in tqdm(stream, source.name, source.length, unit='frame', disable=None):
-                    writer.write(first + done, tracks)
+                    writer.write(first + done, (first + done) / source.fps, tracks)
                     done += 1
                     if offline:
                         history.append(tracks)
@@ -120,7 +123,8 @@ def _track_clip(
     )
     if offline:
         table = refine(BoxTable.from_tracks(range(first, first + len(history)), history), source.fps)
-        write_results(results, table, tracker.classes)
+        with ResultFiles(out, info) as writer:
+            writer.write_table(table)
         if film:
             with open_source(clip, source.fps) as again, VideoWriter(film, source.fps, _SIGNATURE) as reel:
                 painter = TrackPainter(tracker.classes)
@@ -155,9 +159,9 @@ class _Tapped(Source):
     def __init__(self, source: Source) -> None:
         self.name, self.size, self.fps, self.live = source.name, source.size, source.fps, source.live
         self._source = source
-        self.kept: deque[Frame] = deque()
+        self.kept: deque[Picture] = deque()
 
-    def frames(self) -> Iterator[Frame]:
-        for frame in self._source.frames():
+    def _pictures_in_order(self) -> Iterator[Picture]:
+        for frame, _, _ in self._source.frames():
             self.kept.append(frame)
             yield frame

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mmlt.apis.associate import detection_files, make_associator, read_recording, tracks_of
+from mmlt.apis.associate import detection_files, read_recording, tracks_of
 from mmlt.apis.inference import Tracker
-from mmlt.assets import store
-from mmlt.core.association.recording import Recording, stack_motions
+from mmlt.core import cache
+from mmlt.core.association import build_associator
+from mmlt.core.association.replay import SequenceDetections, stack_motions
 from mmlt.core.camera import CameraFollower
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_sequences
 from mmlt.core.metrics import count_sequence, report
-from mmlt.core.sequence import Sequence, Split, relabel
-from mmlt.core.stream import Detector
+from mmlt.core.sequence import Split, VideoSequence, relabel
 from mmlt.core.structures import Detections
 from mmlt.core.video import open_source
+from mmlt.inference.pipeline import Detector
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +91,7 @@ def tune(
     is_detections = source.is_dir() or source.suffix.lower() in ('', '.txt', '.npz')
     tracker = None if is_detections else Tracker(source, fixed, device)
     start = {'type': 'fusion'} | (tracker.association if tracker else fixed)
-    associator = make_associator(start, sequences[0].fps)
+    associator = build_associator(start, sequences[0].fps)
     if tracker:
         floor = min(MIN_SCORE, associator.min_score)
         recordings = [_network_outputs(tracker, source, sequence, floor) for sequence in sequences]
@@ -144,17 +145,19 @@ def _search(
         return Tuning(start | changed, before, attempt(best))
 
 
-def _network_outputs(tracker: Tracker, checkpoint: Path, sequence: Sequence, min_score: float) -> Recording:
+def _network_outputs(
+    tracker: Tracker, checkpoint: Path, sequence: VideoSequence, min_score: float
+) -> SequenceDetections:
     """What the network finds in a sequence, cached under the contents of the checkpoint and of the frames."""
-    weights = store.file_digests(checkpoint.parent, [checkpoint])
-    images = store.file_digests(sequence.path, map(sequence.image_path, sequence.frames))
-    path = store.asset_path('outputs', '.safetensors', OUTPUTS_VERSION, min_score, weights, images)
+    weights = cache.file_digests(checkpoint.parent, [checkpoint])
+    images = cache.file_digests(sequence.path, map(sequence.image_path, sequence.frames))
+    path = cache.asset_path('outputs', '.safetensors', OUTPUTS_VERSION, min_score, weights, images)
     if path.exists():
         logger.info(f'{sequence.name}: using the cached outputs of {checkpoint}.')
     else:
-        store.write_arrays(path, **_run_network(tracker, sequence, min_score))
+        cache.write_arrays(path, **_run_network(tracker, sequence, min_score))
     try:
-        arrays = store.read_arrays(path)
+        arrays = cache.read_arrays(path)
     except MmltError:
         raise MmltError(f'{path} is damaged. Delete it and tune again.') from None
     frames, motions = arrays.pop('frames') + sequence.frames.start, arrays.pop('motions')
@@ -162,10 +165,10 @@ def _network_outputs(tracker: Tracker, checkpoint: Path, sequence: Sequence, min
     if len(tracker.classes) > 1 or len(sequence.classes) > 1:
         found = replace(found, labels=relabel(found.labels, tracker.classes, sequence.classes))
     known = found.labels >= 0
-    return Recording(sequence, frames[known], found[known], motions)
+    return SequenceDetections(sequence, frames[known], found[known], motions)
 
 
-def _run_network(tracker: Tracker, sequence: Sequence, min_score: float) -> dict[str, np.ndarray]:
+def _run_network(tracker: Tracker, sequence: VideoSequence, min_score: float) -> dict[str, np.ndarray]:
     """The columns of all detections, their frames counted from the first in use, and the camera's motions."""
     if not sequence.frames:
         raise MmltError(f'{sequence.name} has no frames in this split. Choose another --split.')

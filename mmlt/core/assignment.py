@@ -1,7 +1,8 @@
 """Optimal one-to-one matching on a sparse table of candidate pairs."""
 
 import numpy as np
-from numba import njit
+
+from mmlt.core.jit import compiled
 
 
 def assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -27,7 +28,7 @@ def assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tupl
     return chosen[chosen >= 0]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _augment(
     rows: np.ndarray,
     columns: np.ndarray,

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from mmlt.core.jit import compiled
 from mmlt.core.limits import MAX_FRAME_OVERLAPS, check_limit
 
 _TO_CENTRES = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
@@ -77,7 +77,7 @@ def overlaps(first: np.ndarray, second: np.ndarray, limit: int = MAX_FRAME_OVERL
         room = count
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _sweep(
     first: np.ndarray,
     second: np.ndarray,

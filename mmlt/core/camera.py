@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mmlt.core.boxes import overlaps
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections
 from mmlt.core.video.images import read_image
 
@@ -57,7 +57,7 @@ def thumbnail(image: np.ndarray, source_size: tuple[int, int]) -> Thumbnail:
     return Thumbnail(small, (source_size[0] / width, source_size[1] / height))
 
 
-def read_thumbnail(sequence: Sequence, frame: int) -> Thumbnail:
+def read_thumbnail(sequence: VideoSequence, frame: int) -> Thumbnail:
     """The thumbnail of one frame of a sequence that has images."""
     image = read_image(sequence.image_path(frame))
     return thumbnail(image, (image.shape[1], image.shape[0]))
@@ -128,7 +128,7 @@ class CameraFollower:
         return None if last is None else estimate_motion(last[0], view, last[1])
 
 
-def is_moving(sequence: Sequence) -> bool:
+def is_moving(sequence: VideoSequence) -> bool:
     """Whether the camera moves, judged from 8 pairs of frames a quarter of a second apart.
 
     It does if, in a third of the pairs that can be measured, a corner shifts by 0.2% of the diagonal.

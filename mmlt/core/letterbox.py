@@ -4,7 +4,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
+
+from mmlt.core.jit import compiled
 
 #: The grey around a scaled frame, as a BGR colour.
 FILL = (128, 128, 128)
@@ -88,7 +89,7 @@ def area_taps(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
     return pixels[:, 0].astype(np.uint32), (covered.clip(min=0) / span).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def _resample(
     lines: np.ndarray,
     rows: np.ndarray,

@@ -24,7 +24,7 @@ def relabel(labels: np.ndarray, old: Iterable[str], new: Iterable[str]) -> np.nd
 
 
 @dataclass(frozen=True, eq=False)
-class Sequence:
+class VideoSequence:
     """A range of frames of one video.
 
     Attributes:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Dataset
 
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.datasets.roots import read_roots
-from mmlt.datasets.transforms.sample import Frame, keep_visible
+from mmlt.datasets.transforms.sample import Sample, keep_visible
 from mmlt.registry import DATASETS, TRANSFORMS
 
 
 @DATASETS.register_module()
-class MOTDataset(Dataset[Frame]):
+class MOTDataset(Dataset[Sample]):
     """Frames, or pairs of frames, read from annotation folders as they are.
 
     Args:
@@ -57,7 +57,7 @@ class MOTDataset(Dataset[Frame]):
         test_mode: bool = False,
     ) -> None:
         self.pair_gap, self.input_size, self.test_mode = pair_gap, input_size, test_mode
-        self.sequences: list[Sequence] = []
+        self.sequences: list[VideoSequence] = []
         self.num_identities = 0
         found = read_roots(Path(data_root), roots, split, classes, dialect, frame_offset, not test_mode)
         for sequence in found:
@@ -101,14 +101,14 @@ class MOTDataset(Dataset[Frame]):
     def __len__(self) -> int:
         return int(self.starts[-1])
 
-    def __getitem__(self, index: int | tuple[int, int]) -> Frame:
+    def __getitem__(self, index: int | tuple[int, int]) -> Sample:
         """One sample. Given (index, seed), it is the same in any worker and after a resume."""
         if isinstance(index, tuple):
             index, seed = index
             np.random.seed(seed)
         return self._run(index, self.transforms)
 
-    def get_data_info(self, index: int) -> Frame:
+    def get_data_info(self, index: int) -> Sample:
         """A sample as the pipeline receives it."""
         which = int(np.searchsorted(self.starts, range(len(self))[index], side='right')) - 1
         sequence = self.sequences[which]
@@ -119,7 +119,7 @@ class MOTDataset(Dataset[Frame]):
         first, *rest = (self._describe(sequence, frame) for frame in frames)
         return {**first, 'partner': rest[0]} if rest else first
 
-    def _run(self, index: int, transforms: list[Any]) -> Frame:
+    def _run(self, index: int, transforms: list[Any]) -> Sample:
         results = self.get_data_info(index)
         for position, transform in enumerate(transforms):
             if hasattr(transform, 'get_indexes'):  # mmdet's protocol for mixing samples
@@ -133,8 +133,8 @@ class MOTDataset(Dataset[Frame]):
         choices = later or range(max(frame - self.pair_gap, frames.start), frame) or [frame]
         return choices[np.random.randint(len(choices))]
 
-    def _describe(self, sequence: Sequence, frame: int) -> Frame:
-        results: Frame = {
+    def _describe(self, sequence: VideoSequence, frame: int) -> Sample:
+        results: Sample = {
             'sequence': sequence.name,
             'frame': frame,
             'frame_id': frame - sequence.frames.start,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_sequences
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def read_roots(
     dialect: str | None = None,
     frame_offset: int = 0,
     annotated: bool = False,
-) -> list[Sequence]:
+) -> list[VideoSequence]:
     """The sequences under several roots, sorted by name and labelled by one list of classes.
 
     Args:
@@ -59,7 +59,7 @@ def read_roots(
     return found
 
 
-def _check_coverage(sequences: list[Sequence], where: str) -> None:
+def _check_coverage(sequences: list[VideoSequence], where: str) -> None:
     ends = [(s, s.annotations.frames[s.annotations.labels >= 0][-1:]) for s in sequences if s.annotations]
     if not any(len(end) for _, end in ends):
         raise MmltError(

@@ -11,11 +11,11 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import write_results, write_submission
+from mmlt.core.formats import ResultFiles, VideoInfo, write_submission
 from mmlt.core.limits import MAX_COORDINATE
 from mmlt.core.metrics import HEAD_THRESHOLD, Report, count_sequence, format_report, report
 from mmlt.core.metrics.reports import COLUMNS
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable, Tracks
 from mmlt.registry import METRICS
 
@@ -72,7 +72,7 @@ class MOTMetric(BaseMetric):
             raise MmltError(
                 'MOTMetric scores the sequences of a MOTDataset. Give that dataset test_mode=True.'
             )
-        sequences: list[Sequence] = meta['sequences']
+        sequences: list[VideoSequence] = meta['sequences']
         frames: dict[str, dict[int, Tracks]] = defaultdict(dict)
         for name, frame, tracks in results:
             frames[name][frame] = tracks
@@ -96,7 +96,7 @@ class MOTMetric(BaseMetric):
         print_log(f'\n{format_report(self.report)}', 'current')
         return _flatten(self.report)
 
-    def _write(self, sequences: list[Sequence], tables: dict[str, BoxTable]) -> None:
+    def _write(self, sequences: list[VideoSequence], tables: dict[str, BoxTable]) -> None:
         bare = [sequence for sequence in sequences if sequence.annotations is None]
         if self.out_dir is None:
             if bare:
@@ -106,7 +106,8 @@ class MOTMetric(BaseMetric):
                 )
             return
         for sequence in sequences:
-            write_results(Path(self.out_dir, f'{sequence.name}.txt'), tables[sequence.name], sequence.classes)
+            with ResultFiles(Path(self.out_dir), VideoInfo.of_sequence(sequence)) as files:
+                files.write_table(tables[sequence.name])
         print_log(f'Results are in {self.out_dir}', 'current')
         if bare:
             print_log(

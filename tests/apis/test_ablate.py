@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from mmlt.apis import ablate
-from mmlt.core.ablation import estimate
+from mmlt.apis.ablate.comparison import estimate
 from mmlt.core.metrics.embeddings import Sightings, embedding_quality
 from tests.runs import TINY, run
 

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from mmlt.apis.demo.scene import write_scene
 from mmlt.apis.evaluate import evaluate
 from mmlt.cli import main
 from mmlt.core.association.offline import refine
-from mmlt.core.formats import find_sequences, read_results, write_results
-from mmlt.core.scene import write_scene
+from mmlt.core.formats import find_sequences, read_results
+from tests.mot_files import write_results
 
 ROW = [1, 0, 0, 40, 100, 0.9]
 
@@ -51,8 +52,9 @@ def test_defaults_on_fairmot_outputs_with_frames(real_data, shared_data, tmp_pat
     assert hota(data, shared_data / 'fairmot/outputs.npz', tmp_path) >= 51.5
     for sequence in find_sequences(data):
         path = tmp_path / f'{sequence.name}.txt'
-        write_results(path, refine(read_results(path), sequence.fps), sequence.classes)
-    assert evaluate(data, tmp_path, 'second-half')['combined']['HOTA'] >= 53
+        refined = refine(read_results(path), sequence.fps)
+        write_results(tmp_path / 'offline' / path.name, refined, sequence.classes)
+    assert evaluate(data, tmp_path / 'offline', 'second-half')['combined']['HOTA'] >= 53
 
 
 @pytest.mark.parametrize('suffix', ['.txt', '.npz'])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from mmengine.config import Config
 
+from mmlt.apis.demo.scene import write_scene
 from mmlt.apis.prepare import prepare
 from mmlt.cli import main
-from mmlt.core.scene import write_scene
 from tests.blocks import CALLS, dataset_of, dva, sva, track, write_blocks
 from tests.tiny_models import write_tiny_diffusion
 

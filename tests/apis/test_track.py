@@ -7,7 +7,7 @@ import pytest
 
 from mmlt.apis import inference
 from mmlt.cli import main
-from mmlt.core.formats import ResultWriter, read_results
+from mmlt.core.formats import ResultFiles, read_results
 from mmlt.core.video import open_source
 from tests.blobs import BlobNetwork, picture, walk, walker_box, write_clip, write_images
 
@@ -63,17 +63,17 @@ def test_only_videos_that_it_drew_are_replaced_and_never_the_source(tmp_path):
 
 
 def test_ctrl_c_keeps_the_results_so_far_and_a_playable_video(tmp_path, monkeypatch, caplog):
-    write = ResultWriter.write
+    write = ResultFiles.write
 
-    def interrupted(self, frame, tracks):
-        write(self, frame, tracks)
-        assert len(read_results(tmp_path / 'out' / 'clip.txt')) == frame + 1  # on disk as it goes
+    def interrupted(self, frame, time, tracks):
+        write(self, frame, time, tracks)
+        assert len(read_results(tmp_path / 'out' / 'clip.partial.txt')) == frame + 1  # on disk as it goes
         if frame == 49:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(ResultWriter, 'write', interrupted)
+    monkeypatch.setattr(ResultFiles, 'write', interrupted)
     assert track(write_clip(tmp_path / 'clip.mp4', walk(frames=80)), tmp_path / 'out', '--video') == 130
-    assert len(read_results(tmp_path / 'out' / 'clip.txt')) == 50
+    assert len(read_results(tmp_path / 'out' / 'clip.partial.txt')) == 50
     assert video_facts(tmp_path / 'out' / 'clip.mp4')[0] == 50
     assert 'stopped after' in caplog.text
 

@@ -6,7 +6,7 @@ from mmlt.apis.track import track
 from mmlt.apis.tune import tune
 from mmlt.cli import main
 from mmlt.core.formats import find_sequences
-from mmlt.core.stream import Detector
+from mmlt.inference.pipeline import Detector
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmlt.core.scene import write_scene
+from mmlt.apis.demo.scene import write_scene
 from mmlt.engine.checkpoint import read_checkpoint
 from tests.runs import GS, TINY, run, snapshot, train, weights
 

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 import sys
 
-from mmlt.core.scene import write_scene
+from mmlt.apis.demo.scene import write_scene
 from tests.conftest import REPO
 from tests.runs import TINY, run, weights
 

@@ -6,7 +6,7 @@ import torch
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from mmlt.core.scene import write_scene
+from mmlt.apis.demo.scene import write_scene
 from mmlt.engine.checkpoint import load_model, read_checkpoint
 from tests.conftest import REPO
 from tests.runs import GS, TINY, run, snapshot, train, weights

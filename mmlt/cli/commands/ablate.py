@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_config_options
+from mmlt.cli.options.config import add_config_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.ablate import ablate
+    from mmlt.apis.ablate.runs import ablate
     from mmlt.apis.config import load_config
 
     configs = [load_config(path, args.data_root, args.cfg_options) for path in args.configs]

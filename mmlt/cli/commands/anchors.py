@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_dialect, add_split
+from mmlt.cli.options.data import add_read_options, add_split
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=('WIDTH', 'HEIGHT'),
         help="the model's input size (default: the frames' own)",
     )
-    add_dialect(parser)
+    add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.core.anchors import box_sizes, fit_anchors, format_anchors
+    from mmlt.apis.anchors import box_sizes, fit_anchors, format_anchors
     from mmlt.core.formats import find_sequences
 
     sequences = find_sequences(args.data, args.split, args.dialect, args.frame_offset)

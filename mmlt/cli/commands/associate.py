@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_association, add_dialect, add_input_frame_offset, add_split, association_from
+from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split
+from mmlt.cli.options.tracking import add_association, association_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='gets <sequence>.txt')
     add_split(parser)
     add_association(parser)
-    add_dialect(parser)
+    add_read_options(parser)
     add_input_frame_offset(parser)
 
 

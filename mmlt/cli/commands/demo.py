@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.demo import demo
+    from mmlt.apis.demo.walkthrough import demo
     from mmlt.core.metrics import format_report
 
     print(format_report(demo(args.out)))

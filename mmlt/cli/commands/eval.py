@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from mmlt.cli.options import add_dialect, add_input_frame_offset, add_split
+from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--head-threshold', type=int, metavar='N', help='head tracks have more than N boxes (default: 115)'
     )
-    add_dialect(parser)
+    add_read_options(parser)
     add_input_frame_offset(parser)
 
 

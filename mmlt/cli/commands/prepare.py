@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_config_options, config_from
+from mmlt.cli.options.config import add_config_options, config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_dialect, add_split
+from mmlt.cli.options.data import add_read_options, add_split
 
 
 def tail_threshold(text: str) -> float | str:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--groups', type=int, default=3, metavar='K', help='number of groups (default: 3)')
     parser.add_argument('--json', type=Path, metavar='FILE', help='write the figures here')
     parser.add_argument('--plot', type=Path, metavar='FILE', help='draw the track lengths (.png, .svg, .pdf)')
-    add_dialect(parser)
+    add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

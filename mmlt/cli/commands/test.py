@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_run_options, config_from
+from mmlt.cli.options.config import add_run_options, config_from
 from mmlt.core.errors import MmltError
 
 

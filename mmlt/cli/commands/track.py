@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_association, add_dialect, add_split, association_from
+from mmlt.cli.options.data import add_read_options, add_split
+from mmlt.cli.options.tracking import add_association, association_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_split(parser)
     add_association(parser)
     parser.add_argument('--video', action='store_true', help='also draw the tracks on <name>.mp4')
-    parser.add_argument('--fps', type=float, help='frames a second (default: what the source states)')
     parser.add_argument('--device', help='such as cpu or cuda:1 (default: a GPU if there is one)')
-    add_dialect(parser)
+    add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from mmlt.cli.options import add_run_options, config_from
+from mmlt.cli.options.config import add_run_options, config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

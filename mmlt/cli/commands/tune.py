@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options import add_association, add_dialect, add_input_frame_offset, add_split, association_from
+from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split
+from mmlt.cli.options.tracking import add_association, association_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--metric', default='HOTA', help='HOTA (default), IDF1 or MOTA')
     parser.add_argument('--trials', type=int, default=100, metavar='N', help='at most N runs (default: 100)')
     parser.add_argument('--device', help='where a checkpoint runs (default: a GPU if there is one)')
-    add_dialect(parser)
+    add_read_options(parser)
     add_input_frame_offset(parser)
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from mmlt.core.camera import View
+from mmlt.core.plugins import Plugins
 from mmlt.core.structures import Detections, Tracks
 
 
@@ -56,12 +57,13 @@ class Associator(ABC):
     def reset(self) -> None:
         """Forget everything, to begin another video."""
 
-    def update(self, detections: Detections, image: View | None = None) -> Tracks:
+    def update(self, detections: Detections, image: View | None = None, time: float | None = None) -> Tracks:
         """Take the next frame, even an empty one, and return the objects to report in it.
 
         Args:
             detections: In source pixels. Boxes that have no area or are not finite are ignored.
             image: The frame's thumbnail, or the camera's motion if that is known already.
+            time: The frame's timestamp in seconds. By default it follows the one before at ``fps``.
         """
         boxes = np.asarray(detections.boxes, np.float64)
         if boxes is not detections.boxes:
@@ -83,3 +85,9 @@ class Associator(ABC):
     @abstractmethod
     def _step(self, detections: Detections, image: View | None) -> Tracks:
         """`update`, between the filter on detections and the filter on shapes."""
+
+
+ASSOCIATORS: Plugins[type[Associator]] = Plugins(
+    'association', 'mmlt.core.association', 'mmlt.inference.mmdet_trackers'
+)
+register_associator = ASSOCIATORS.register

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mmlt.core.association.base import Associator
+from mmlt.core.association.base import Associator, register_associator
 from mmlt.core.association.pool import Matching, similarity
 from mmlt.core.boxes import overlaps, to_centres
 from mmlt.core.camera import View
@@ -46,6 +46,7 @@ class _Chains(Columns):
         return np.where(gap == 1, self.next_boxes, self.boxes + np.tile(gap * velocity, 2))
 
 
+@register_associator('chained')
 @dataclass(kw_only=True, eq=False)
 class ChainedAssociator(Associator):
     """Links each pair's first box to the second box of a pair from the frame before.

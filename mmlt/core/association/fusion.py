@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from mmlt.core.association.appearance import AppearanceScale
-from mmlt.core.association.base import Associator
+from mmlt.core.association.base import Associator, register_associator
+from mmlt.core.association.kalman import LAG, POSITION, POSITION_VARIANCE, VELOCITY, BoxFilter, follow_camera
 from mmlt.core.association.pool import Matching, TrackPool, similarity
 from mmlt.core.boxes import Overlaps, overlaps, to_centres, to_corners
 from mmlt.core.camera import CameraFollower, View, common_shift
-from mmlt.core.kalman import LAG, POSITION, POSITION_VARIANCE, VELOCITY, BoxFilter, follow_camera
 from mmlt.core.structures import Detections, Tracks
 
 # Standard deviations of (cx, cy, w, h), in widths and heights.
@@ -41,6 +41,7 @@ _HIDDEN_COVER = 0.45  # of its area
 _HIDDEN_ERROR = 0.28  # of its width
 
 
+@register_associator('fusion')
 @dataclass(kw_only=True, eq=False)
 class FusionAssociator(Associator):
     """Matches confident detections first and, as ByteTrack does, weak ones to the tracks that are left.

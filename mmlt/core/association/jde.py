@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from mmlt.core.association.base import Associator
+from mmlt.core.association.base import Associator, register_associator
+from mmlt.core.association.kalman import POSITION, VELOCITY, BoxFilter
 from mmlt.core.association.pool import Matching, TrackPool, similarity
 from mmlt.core.boxes import Overlaps, overlaps
 from mmlt.core.camera import View
-from mmlt.core.kalman import POSITION, VELOCITY, BoxFilter
 from mmlt.core.structures import Detections, Tracks
 
 _P, _V = 1 / 20, 1 / 160
@@ -25,6 +25,7 @@ _DUPLICATE_IOU = 0.85
 _LAST_PIXEL = np.array([0.0, 0.0, 1.0, 1.0])
 
 
+@register_associator('jde')
 @dataclass(kw_only=True, eq=False)
 class JDEAssociator(Associator):
     """Matches by appearance inside a motion gate, then by overlap, and then confirms new tracks.

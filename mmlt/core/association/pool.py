@@ -3,7 +3,7 @@
 import numpy as np
 
 from mmlt.core.assignment import assign
-from mmlt.core.kalman import BoxFilter
+from mmlt.core.association.kalman import BoxFilter
 from mmlt.core.structures import Detections, Tracks
 
 _COLUMNS = ('states', 'ids', 'labels', 'scores', 'born', 'seen', 'embeddings')

@@ -6,46 +6,34 @@ from dataclasses import Field, fields
 from numbers import Real
 from typing import Any
 
-from mmlt.core.association.base import Associator
-from mmlt.core.association.chained import ChainedAssociator
-from mmlt.core.association.fusion import FusionAssociator
-from mmlt.core.association.jde import JDEAssociator
+from mmlt.core.association.base import ASSOCIATORS, Associator
 from mmlt.core.errors import MmltError
 
-ASSOCIATORS: Mapping[str, type[Associator]] = {
-    'fusion': FusionAssociator,
-    'jde': JDEAssociator,
-    'chained': ChainedAssociator,
-}
 _SHARED = ('score_threshold', 'min_area', 'max_aspect')
 _FRACTIONS = ('score', 'score_threshold', 'iou', 'momentum', 'motion_weight')
 
 
-def build_associator(
-    settings: Mapping[str, Any], fps: float, choices: Mapping[str, type[Associator]] = ASSOCIATORS
-) -> Associator:
+def build_associator(settings: Mapping[str, Any], fps: float) -> Associator:
     """Make an associator for one video.
 
     Args:
         settings: ``type``, which defaults to ``fusion``, and any fields of that associator.
         fps: The video's frame rate.
-        choices: The associators that ``type`` may name.
 
     Raises:
         MmltError: A name is unknown, or a value is out of range.
     """
     options = dict(settings)
     name = options.pop('type', 'fusion')
-    if not isinstance(name, str) or name not in choices:
-        raise MmltError(f'There is no association named {name!r} here. Choose from {", ".join(choices)}.')
+    associator_type = ASSOCIATORS.named(name)
     if not 0 < fps < math.inf:
         raise MmltError(f'Association needs a positive frame rate, not {fps}.')
-    known = {field.name: field for field in fields(choices[name]) if field.name != 'fps'}
+    known = {field.name: field for field in fields(associator_type) if field.name != 'fps'}
     for key, value in options.items():
         if key not in known:
             raise MmltError(f'The {name} association has no setting {key!r}. It has {", ".join(known)}.')
         _check(known[key], value)
-    return choices[name](fps=fps, **options)
+    return associator_type(fps=fps, **options)
 
 
 def with_type(settings: Mapping[str, Any], name: str | None) -> dict[str, Any]:

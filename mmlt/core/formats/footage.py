@@ -58,7 +58,7 @@ class ImageFolder:
         return width, height
 
 
-class Video:
+class VideoFootage:
     """A video whose frames become files when one is first needed."""
 
     def __init__(self, path: Path) -> None:

@@ -13,11 +13,11 @@ import numpy as np
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.layouts import copies_of
 from mmlt.core.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE, MAX_FRAMES, MAX_NPZ_BYTES, check_limit
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections
 
 
-def read_npz(path: Path, sequence: Sequence, frame_offset: int = 0) -> tuple[np.ndarray, Detections]:
+def read_npz(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> tuple[np.ndarray, Detections]:
     """One sequence's (N,) ascending frames and its detections. ``frame_offset`` is added to the frames."""
     name, rows, embeddings = _load(path, sequence)
 
@@ -55,7 +55,7 @@ def _outside(values: np.ndarray, stop: int) -> np.ndarray:
     return (values < 0) | (values >= stop) | (values != np.floor(values))
 
 
-def _load(path: Path, sequence: Sequence) -> tuple[str, np.ndarray, np.ndarray | None]:
+def _load(path: Path, sequence: VideoSequence) -> tuple[str, np.ndarray, np.ndarray | None]:
     try:
         with path.open('rb') as file, zipfile.ZipFile(file) as packed, np.lib.npyio.NpzFile(file) as archive:
             names = [

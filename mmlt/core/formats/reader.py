@@ -1,36 +1,51 @@
-"""Turning the files of a sequence into a `Sequence`."""
+"""Turning the files of a sequence into a `VideoSequence`."""
 
 import configparser
 import logging
 import math
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from typing import TypedDict
 
 from mmlt.core.dialects import DIALECTS, Dialect, dialect_named
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.annotations import guess_dialect, read_annotations, with_labels
-from mmlt.core.formats.footage import ImageFolder, Video
+from mmlt.core.formats.footage import ImageFolder, VideoFootage
 from mmlt.core.formats.layouts import Layout, find_layouts
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
 from mmlt.core.limits import MAX_FRAMES, check_image_size, check_limit
 from mmlt.core.media import ASSUMED_FPS, IMAGE_SUFFIXES, list_files
-from mmlt.core.sequence import Sequence, Split
+from mmlt.core.sequence import Split, VideoSequence
 
 logger = logging.getLogger(__name__)
 
 
+class ReadOptions(TypedDict, total=False):
+    """How to read data, as keyword arguments of `find_sequences`, which describes them."""
+
+    dialect: str | None
+    frame_offset: int
+    fps: float | None
+
+
 def find_sequences(
-    path: str | Path, split: Split = 'all', dialect: str | None = None, frame_offset: int = 0
-) -> list[Sequence]:
+    path: str | Path,
+    split: Split = 'all',
+    dialect: str | None = None,
+    frame_offset: int = 0,
+    fps: float | None = None,
+) -> list[VideoSequence]:
     """Read the sequences at or under ``path``, sorted by name.
 
     Args:
         path: A sequence, a zip, or a folder that is searched for both.
-        split: The frames to use; see `Sequence.split`.
+        split: The frames to use; see `VideoSequence.split`.
         dialect: One of `DIALECTS`. By default it follows from the layout, the names and the columns.
         frame_offset: Added to the frame numbers of the annotations, to make the first frame 1.
+        fps: Replaces the frame rate that the data states.
     """
     chosen = dialect_named(dialect) if dialect else None
     if not Path(path).exists():
@@ -50,7 +65,7 @@ def find_sequences(
             '%s: split as if the last annotated frame were the last. Set seqLength in seqinfo.ini.',
             ', '.join(open_ended),
         )
-    return [sequence.split(split) for sequence in sequences]
+    return [replace(sequence, fps=fps or sequence.fps).split(split) for sequence in sequences]
 
 
 class _Info:
@@ -83,7 +98,7 @@ class _Info:
         return value
 
 
-def _read_sequence(layout: Layout, dialect: Dialect | None, offset: int) -> Sequence:
+def _read_sequence(layout: Layout, dialect: Dialect | None, offset: int) -> VideoSequence:
     info = _Info(layout.folder / 'seqinfo.ini')
     rows = Rows(layout.annotations, offset) if layout.annotations else None
     dialect = dialect or _find_dialect(layout, info, rows)
@@ -112,7 +127,7 @@ def _read_sequence(layout: Layout, dialect: Dialect | None, offset: int) -> Sequ
         )
 
     annotations, unscorable = (None, None) if rows is None else read_annotations(rows, dialect)
-    return Sequence(
+    return VideoSequence(
         name=layout.name,
         path=layout.path,
         dialect=dialect,
@@ -136,12 +151,12 @@ def _find_dialect(layout: Layout, info: _Info, rows: Rows | None) -> Dialect:
     return guess_dialect([info.text('name'), layout.name, *layout.folder.parts[-2:-5:-1]], rows)
 
 
-def _find_footage(layout: Layout, info: _Info, offset: int | None) -> ImageFolder | Video | None:
+def _find_footage(layout: Layout, info: _Info, offset: int | None) -> ImageFolder | VideoFootage | None:
     folder = layout.folder if layout.is_visdrone else layout.folder / (info.text('imDir') or 'img1')
     suffix = info.text('imExt').lower()
     if names := (suffix and list_files(folder, (suffix,))) or list_files(folder, IMAGE_SUFFIXES):
         return ImageFolder(folder, names, offset)
     if video := layout.video():
         logger.info('%s: frames come from %s.', layout.name, video)
-        return Video(video)
+        return VideoFootage(video)
     return None

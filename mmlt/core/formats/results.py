@@ -6,9 +6,7 @@ the results, so that they can be scored against data that lists them in another 
 
 import json
 import logging
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -16,17 +14,17 @@ from mmlt.core.errors import MmltError
 from mmlt.core.formats.layouts import copies_of
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
-from mmlt.core.sequence import Sequence, relabel
-from mmlt.core.structures import BoxTable, Tracks
+from mmlt.core.outputs import record_of
+from mmlt.core.sequence import VideoSequence, relabel
+from mmlt.core.structures import BoxTable
 
 logger = logging.getLogger(__name__)
 
 CLASS_FILE = 'mmlt-classes.json'
 FORMAT_VERSION = 1
-_ROW = '%d,%d,%.3f,%.3f,%.3f,%.3f,%.4f,%d,-1,-1\n'
 
 
-def find_results(path: Path, sequence: Sequence) -> Path:
+def find_results(path: Path, sequence: VideoSequence) -> Path:
     """The file of ``sequence`` in the folder ``path``, under any name that its benchmark gives it."""
     for name in sequence.name, *copies_of(sequence.name):
         if (path / f'{name}.txt').is_file():
@@ -34,7 +32,7 @@ def find_results(path: Path, sequence: Sequence) -> Path:
     raise MmltError(f'{path / sequence.name}.txt does not exist. Each sequence needs a file, even if empty.')
 
 
-def read_results(path: str | Path, sequence: Sequence | None = None, frame_offset: int = 0) -> BoxTable:
+def read_results(path: str | Path, sequence: VideoSequence | None = None, frame_offset: int = 0) -> BoxTable:
     """Read a tracker's output.
 
     Args:
@@ -49,14 +47,16 @@ def read_results(path: str | Path, sequence: Sequence | None = None, frame_offse
     return rows.table(ids, rows.bounded(7, 'score'), labels)
 
 
-def read_detections(path: str | Path, sequence: Sequence | None = None, frame_offset: int = 0) -> BoxTable:
+def read_detections(
+    path: str | Path, sequence: VideoSequence | None = None, frame_offset: int = 0
+) -> BoxTable:
     """Read a detector's output, as `read_results` does but without ids."""
     rows = _open(Path(path), sequence, frame_offset)
     labels = _labels(rows, sequence) if (rows.column(8, -1) != -1).any() else np.zeros(len(rows), np.int64)
     return rows.table(np.full(len(rows), -1), rows.bounded(7, 'score'), labels)
 
 
-def _open(path: Path, sequence: Sequence | None, offset: int) -> Rows:
+def _open(path: Path, sequence: VideoSequence | None, offset: int) -> Rows:
     if not path.is_file():
         raise MmltError(f'{path} does not exist. Each sequence needs a file, even if empty.')
     rows = Rows(path, offset, '--input-frame-offset')
@@ -65,12 +65,12 @@ def _open(path: Path, sequence: Sequence | None, offset: int) -> Rows:
     return rows
 
 
-def _labels(rows: Rows, sequence: Sequence | None) -> np.ndarray:
+def _labels(rows: Rows, sequence: VideoSequence | None) -> np.ndarray:
     column = rows.column(8, -1)
     numbered = len(rows) > 0 and bool(((column >= 1) & (column == np.floor(column))).all())
     if sequence is None:
         return rows.whole(8, 'class') - 1 if numbered else np.zeros(len(rows), np.int64)
-    names = (_read_classes(rows.path.parent) if numbered else None) or sequence.dialect.classes
+    names = (_read_classes(rows.path) if numbered else None) or sequence.dialect.classes
     if len(names) == 1 and numbered and column.min() == 1 < column.max():
         logger.warning('%s: using class 1 only, as the data has one class.', rows.path)
         return np.where(column == 1, 0, -1)
@@ -86,8 +86,10 @@ def _labels(rows: Rows, sequence: Sequence | None) -> np.ndarray:
     return relabel(np.where(numbers > len(names), -1, numbers - 1), names, sequence.classes)
 
 
-def _read_classes(folder: Path) -> tuple[str, ...] | None:
-    path = folder / CLASS_FILE
+def _read_classes(results: Path) -> tuple[str, ...] | None:
+    if record := record_of(results):
+        return tuple(record.details['classes'])
+    path = results.with_name(CLASS_FILE)
     if not path.is_file():
         return None
     try:
@@ -97,64 +99,3 @@ def _read_classes(folder: Path) -> tuple[str, ...] | None:
     except (ValueError, KeyError, TypeError):
         pass
     raise MmltError(f"{path} is damaged, or from a newer mmlt. Delete it to use the data's class numbers.")
-
-
-class ResultWriter:
-    """Writes a result file frame by frame, so that it is whole whenever tracking stops.
-
-    Args:
-        path: The file. Earlier results there are replaced; anything else is refused.
-        classes: The names that labels index.
-    """
-
-    def __init__(self, path: str | Path, classes: Iterable[str]) -> None:
-        from mmlt.core.files import atomic_path
-
-        path, names = Path(path), list(classes)
-        _protect_sources(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._has_classes = len(names) > 1
-        if self._has_classes:
-            with atomic_path(path.with_name(CLASS_FILE)) as scratch:
-                scratch.write_text(json.dumps({'version': FORMAT_VERSION, 'classes': names}) + '\n')
-        self._file = path.open('w', newline='')
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._file.close()
-
-    def write(self, frame: int | np.ndarray, tracks: Tracks | BoxTable) -> None:
-        """Append the tracks of one frame, or rows with (N,) frames."""
-        rows = np.empty((len(tracks), 8), object)
-        boxes = np.asarray(tracks.boxes, np.float64)
-        rows[:, 0], rows[:, 1], rows[:, 6] = frame + 1, tracks.ids, tracks.scores
-        rows[:, 2:4], rows[:, 4:6] = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
-        rows[:, 7] = tracks.labels + 1 if self._has_classes else -1
-        self._file.write(_ROW * len(rows) % tuple(rows.ravel()))
-        self._file.flush()
-
-
-def write_results(path: str | Path, table: BoxTable, classes: Iterable[str]) -> None:
-    """Write a whole result file; see `ResultWriter`."""
-    batch = 10_000
-    with ResultWriter(path, classes) as writer:
-        for start in range(0, len(table), batch):
-            rows = table[start : start + batch]
-            writer.write(rows.frames, rows)
-
-
-def _protect_sources(path: Path) -> None:
-    real = path.resolve()
-    folder = real.parent
-    among_annotations = (folder / 'gt.txt').exists() or (
-        folder.name == 'annotations' and (folder.parent / 'sequences').is_dir()
-    )
-    if among_annotations or real.name in ('gt.txt', 'det.txt'):
-        raise MmltError(f'{path} would be among your annotations. Write results to another folder.')
-    if real.is_file():
-        with real.open('rb') as file:
-            first = file.readline(1000).replace(b' ', b'').strip().split(b',')
-        if real.stat().st_size and (len(first) != 10 or first[1] == b'-1' or first[8:] != [b'-1', b'-1']):
-            raise MmltError(f'{path} exists and holds no tracking results. Write to another folder.')

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from mmlt.core.formats.layouts import copies_of
 from mmlt.core.formats.results import find_results
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 
 
-def write_submission(folder: str | Path, sequences: Iterable[Sequence]) -> Path:
+def write_submission(folder: str | Path, sequences: Iterable[VideoSequence]) -> Path:
     """Pack the result files in ``folder`` into its ``submission.zip``, and return that path.
 
     MOT17 gets each file under all three detectors' names, and DanceTrack gets a ``tracker`` folder.

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mmlt.core.boxes import iou
 from mmlt.core.metrics.protocol import HEAD_THRESHOLD
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections
 
 #: Sightings of one person less than this many seconds apart are too alike to test anything.
@@ -37,7 +37,7 @@ class Sightings(NamedTuple):
 
 
 def label_embeddings(
-    sequence: Sequence, detections: Iterable[Detections], trained_ids: ArrayLike
+    sequence: VideoSequence, detections: Iterable[Detections], trained_ids: ArrayLike
 ) -> Sightings | None:
     """Name the detections of ``sequence.frames`` by the ground truth that they overlap by half or more."""
     if sequence.annotations is None:

@@ -9,7 +9,7 @@ from mmlt.core.errors import MmltError
 from mmlt.core.metrics.counts import Counts, Tally
 from mmlt.core.metrics.matching import match
 from mmlt.core.metrics.pairs import EPSILON, MIN_IOU, Pairs, spans
-from mmlt.core.sequence import Sequence
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 
 HEAD_THRESHOLD = 115  # The long-tail paper's value for the second halves of MOT17.
@@ -17,7 +17,7 @@ _ONE_MORE_MATCH = 1000  # Outweighs any gain in IoU.
 
 
 def count_sequence(
-    sequence: Sequence,
+    sequence: VideoSequence,
     results: BoxTable,
     head_threshold: int = HEAD_THRESHOLD,
     classes: Iterable[str] | None = None,

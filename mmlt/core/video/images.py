@@ -10,7 +10,7 @@ from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
 
 #: A BGR image (H, W, 3), or a file that holds one.
-Frame = np.ndarray | Path
+Picture = np.ndarray | Path
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -23,7 +23,7 @@ def read_image(path: Path) -> np.ndarray:
     return image
 
 
-def decoded(frame: Frame, size: tuple[int, int]) -> np.ndarray:
+def decoded(frame: Picture, size: tuple[int, int]) -> np.ndarray:
     """The pixels of a frame, which must be of (width, height) ``size``."""
     image = read_image(frame) if isinstance(frame, Path) else frame
     if image.shape[1::-1] != size:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import av
 import cv2
@@ -16,8 +16,8 @@ from av.video.reformatter import VideoReformatter
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
 from mmlt.core.media import ASSUMED_FPS, IMAGE_SUFFIXES, list_files, natural_order
-from mmlt.core.sequence import Sequence
-from mmlt.core.video.images import Frame, decoded, read_image
+from mmlt.core.sequence import VideoSequence
+from mmlt.core.video.images import Picture, decoded, read_image
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,20 @@ _MAX_FPS = 1000  # containers that have no frame rate report their clock's
 _STREAM_TIMEOUT = 10.0  # seconds of silence after which a stream has ended
 _COMPLETE = 0.9  # of a file's duration, which may be that of a longer sound track
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+
+
+class Frame(NamedTuple):
+    """One frame of a source.
+
+    Attributes:
+        picture: Its pixels, or an image file that is left for the caller to decode.
+        number: Its place in the whole video, from 0.
+        time: Seconds since the video's first frame.
+    """
+
+    picture: Picture
+    number: int
+    time: float
 
 
 class Source(ABC):
@@ -45,14 +59,19 @@ class Source(ABC):
     live: bool = False
 
     @abstractmethod
-    def frames(self) -> Iterator[Frame]:
+    def _pictures_in_order(self) -> Iterator[Picture]:
         """The frames, with image files left for the caller to decode."""
+
+    def frames(self) -> Iterator[Frame]:
+        """The frames, in order."""
+        pictures = enumerate(self._pictures_in_order())
+        return (Frame(picture, number, number / self.fps) for number, picture in pictures)
 
     def close(self) -> None:  # noqa: B027
         """Release the file, connection or camera."""
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (decoded(frame, self.size) for frame in self.frames())
+        return (decoded(frame.picture, self.size) for frame in self.frames())
 
     def __enter__(self) -> Self:
         return self
@@ -75,11 +94,11 @@ class ImageFiles(Source):
         height, width, _ = read_image(paths[0]).shape
         self.size, self.fps = (width, height), self._rate(fps)
 
-    def frames(self) -> Iterator[Path]:
+    def _pictures_in_order(self) -> Iterator[Path]:
         return iter(self._paths)
 
 
-class Video(Source):
+class VideoSource(Source):
     """A video file or a stream URL, turned upright. If it breaks off, it ends there with a warning."""
 
     def __init__(self, location: Path | str, fps: float | None = None) -> None:
@@ -123,7 +142,7 @@ class Video(Source):
         check_image_size(self.size, self._label)
         self.fps = self._rate(fps or float(stream.average_rate or stream.guessed_rate or 0))
 
-    def frames(self) -> Iterator[np.ndarray]:
+    def _pictures_in_order(self) -> Iterator[np.ndarray]:
         converter, first = VideoReformatter(), self._first
         with self:
             for picture in chain([first], self._pictures):
@@ -182,7 +201,7 @@ class Camera(Source):
         self.size = self._first.shape[1], self._first.shape[0]
         self.fps = self._rate(fps or self._capture.get(cv2.CAP_PROP_FPS))
 
-    def frames(self) -> Iterator[np.ndarray]:
+    def _pictures_in_order(self) -> Iterator[np.ndarray]:
         found, image = True, self._first
         while found:
             yield image
@@ -200,7 +219,7 @@ def is_live(source: str | int | Path) -> bool:
     return isinstance(source, int)
 
 
-def open_source(source: str | int | Path | Sequence, fps: float | None = None) -> Source:
+def open_source(source: str | int | Path | VideoSequence, fps: float | None = None) -> Source:
     """Open a video file, a folder of images, a camera index, a stream URL or a sequence's frames in use.
 
     Args:
@@ -209,12 +228,12 @@ def open_source(source: str | int | Path | Sequence, fps: float | None = None) -
     """
     if fps is not None and not 0 < fps < _MAX_FPS:
         raise MmltError(f'A frame rate lies between 0 and {_MAX_FPS}; {fps} does not.')
-    if isinstance(source, Sequence):
+    if isinstance(source, VideoSequence):
         if not (paths := [source.image_path(frame) for frame in source.frames]):
             raise MmltError(f'{source.path} has no frames in this split.')
         return ImageFiles(source.name, paths, fps or source.fps)
     if is_live(source):
-        return Camera(int(str(source)), fps) if str(source).isdecimal() else Video(str(source), fps)
+        return Camera(int(str(source)), fps) if str(source).isdecimal() else VideoSource(str(source), fps)
     path = Path(str(source))
     if path.is_dir():
         if not (names := sorted(list_files(path, IMAGE_SUFFIXES), key=natural_order)):
@@ -222,7 +241,7 @@ def open_source(source: str | int | Path | Sequence, fps: float | None = None) -
         return ImageFiles(path.resolve().name, [path / name for name in names], fps)
     if not path.exists():
         raise MmltError(f'{path} does not exist. Give a video, a folder, a camera index or a stream URL.')
-    return Video(path, fps)
+    return VideoSource(path, fps)
 
 
 def _describe(url: str) -> tuple[str, str]:

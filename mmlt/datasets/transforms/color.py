@@ -1,15 +1,15 @@
 """Colour augmentation."""
 
 import cv2
-import numba
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from mmlt.datasets.transforms.sample import Frame, frames_of
+from mmlt.core.jit import compiled
+from mmlt.datasets.transforms.sample import Sample, frames_of
 from mmlt.registry import TRANSFORMS
 
 
-@numba.njit(cache=True, fastmath=True, error_model='numpy')
+@compiled(fastmath=True, error_model='numpy')
 def scale_saturation_and_value(pixels: np.ndarray, saturation: np.float32, value: np.float32) -> None:
     """Multiply HSV's S and V, each up to its maximum, in a flat array of three-channel pixels.
 
@@ -39,7 +39,7 @@ class ColorGain(BaseTransform):
     def __init__(self, hue: float = 0.0, saturation: float = 0.5, value: float = 0.5) -> None:
         self.gains = np.array([hue, saturation, value])
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         hue, saturation, value = 1 + np.random.uniform(-self.gains, self.gains)
         for frame in frames_of(results):
             image = np.ascontiguousarray(frame['img'])

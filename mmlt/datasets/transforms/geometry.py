@@ -7,7 +7,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 
 from mmlt.core.letterbox import FILL, Letterbox
-from mmlt.datasets.transforms.sample import Frame, frames_of, keep_boxes
+from mmlt.datasets.transforms.sample import Sample, frames_of, keep_boxes
 from mmlt.registry import TRANSFORMS
 
 
@@ -48,7 +48,7 @@ class LetterboxFrames(BaseTransform):
     Modified keys: ``img``, ``img_shape``.
     """
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         for frame in frames_of(results):
             frame['img'] = Letterbox(frame['ori_shape'][::-1], frame['input_size']).apply(frame['img'])
             frame['img_shape'] = frame['img'].shape[:2]
@@ -86,7 +86,7 @@ class RandomWarp(BaseTransform):
         self.degrees, self.scale, self.shift, self.shear, self.flip = degrees, scale, shift, shear, flip
         self.clip, self.min_side, self.max_aspect = clip, min_side, max_aspect
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         letterbox = Letterbox(results['img'].shape[1::-1], results['input_size'])
         size = letterbox.input_size
         fit = np.vstack([letterbox.matrix, [0, 0, 1]])

@@ -11,7 +11,7 @@ from mmengine.structures import InstanceData
 
 from mmlt.core.memory import reuse_large_blocks
 from mmlt.core.video.images import read_image
-from mmlt.datasets.transforms.sample import Frame, frames_of
+from mmlt.datasets.transforms.sample import Sample, frames_of
 from mmlt.registry import TRANSFORMS
 
 META_KEYS = (
@@ -37,7 +37,7 @@ class LoadFrames(BaseTransform):
     def __init__(self) -> None:
         reuse_large_blocks()
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         for frame in frames_of(results):
             frame['img'] = read_image(Path(frame['img_path']))
             frame['img_shape'] = frame['ori_shape'] = frame['img'].shape[:2]
@@ -52,7 +52,7 @@ class ToDetectionSample(BaseTransform):
     ``gt_visibility``.
     """
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         del results['gt_instances_ids'], results['gt_visibility']
         boxes = HorizontalBoxes(results['gt_bboxes'], dtype=torch.float32)
         return results | {'gt_bboxes': boxes, 'gt_ignore_flags': np.zeros(len(boxes), bool)}
@@ -62,7 +62,7 @@ class ToDetectionSample(BaseTransform):
 class PackFrames(BaseTransform):
     """Packs ``inputs``, (T, 3, H, W) bytes laid out channels-last, and a `TrackDataSample` of T frames."""
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         frames = frames_of(results)
         images = torch.from_numpy(np.stack([frame['img'] for frame in frames]))
         # Filled afterwards, because mmdet's setter formats all that it is given as text.

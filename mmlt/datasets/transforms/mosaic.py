@@ -5,7 +5,7 @@ from collections.abc import Sized
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from mmlt.datasets.transforms.sample import BOX_KEYS, Frame, add_boxes, frames_of, keep_boxes
+from mmlt.datasets.transforms.sample import BOX_KEYS, Sample, add_boxes, frames_of, keep_boxes
 from mmlt.registry import TRANSFORMS
 
 
@@ -26,7 +26,7 @@ class SplitMosaic(BaseTransform):
         """The other sample, or none."""
         return np.random.randint(len(dataset), size=int(np.random.random() < self.probability))
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         for other in results.pop('mix_results'):
             seam = int(np.random.uniform(0.3, 0.7) * results['img'].shape[1])
             for left, right in zip(frames_of(results), frames_of(other), strict=True):

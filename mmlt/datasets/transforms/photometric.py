@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from mmlt.datasets.transforms.sample import Frame, frames_of
+from mmlt.datasets.transforms.sample import Sample, frames_of
 from mmlt.registry import TRANSFORMS
 
 _LUMA = np.array([0.114, 0.587, 0.299])  # of blue, green and red
@@ -56,7 +56,7 @@ class PhotometricJitter(BaseTransform):
         self.steps = [(_brightness, brightness), (_saturation, saturation), (_hue, hue)]
         self.contrast, self.probability = contrast, probability
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         steps = self.steps.copy()
         steps.insert(1 if np.random.random() < 0.5 else len(steps), (_contrast, self.contrast))
         for adjust, limit in steps:

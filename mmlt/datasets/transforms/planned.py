@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from mmlt.assets.frames import FrameAssets
-from mmlt.assets.models import SEGMENTERS, build_model
 from mmlt.core.errors import MmltError
-from mmlt.core.longtail.settings import camera_of
-from mmlt.core.sequence import Sequence
-from mmlt.datasets.transforms.sample import Frame, frames_of
+from mmlt.core.sequence import VideoSequence
+from mmlt.datasets.transforms.sample import Sample, frames_of
+from mmlt.longtail.assets import FrameAssets
+from mmlt.longtail.models import SEGMENTERS, build_model
+from mmlt.longtail.settings import camera_of
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class PlannedTransform(BaseTransform, Generic[Assets]):
             raise MmltError(f'{type(self).__name__} has no plan. Use it in a MOTDataset, or call its bind().')
         return self._assets
 
-    def bind(self, sequences: abc.Sequence[Sequence]) -> None:
+    def bind(self, sequences: abc.Sequence[VideoSequence]) -> None:
         """Plan the work on a dataset's sequences. Every rank gets the same plan."""
         chosen = [sequence for sequence in sequences if camera_of(sequence, self.camera) == self.applies_to]
         if not chosen:
@@ -74,7 +74,7 @@ class PlannedTransform(BaseTransform, Generic[Assets]):
                     'Run `mmlt prepare CONFIG` with the same config and options.'
                 )
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         """Change the sample's one or two frames."""
         assets = self.assets.get(results['sequence'])
         if assets is None:
@@ -94,7 +94,7 @@ class PlannedTransform(BaseTransform, Generic[Assets]):
         return results
 
     @abstractmethod
-    def apply(self, frame: Frame) -> None:
+    def apply(self, frame: Sample) -> None:
         """Change one frame in place, with no random draw."""
 
     def _draw(self) -> bool:
@@ -102,7 +102,7 @@ class PlannedTransform(BaseTransform, Generic[Assets]):
         return True
 
     @abstractmethod
-    def _plan(self, sequences: list[Sequence]) -> abc.Iterator[Assets]:
+    def _plan(self, sequences: list[VideoSequence]) -> abc.Iterator[Assets]:
         """The assets of those of the sequences that will change."""
 
     @abstractmethod

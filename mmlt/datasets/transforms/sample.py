@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-Frame = dict[str, Any]
+Sample = dict[str, Any]
 
 BOX_KEYS = ('gt_bboxes', 'gt_bboxes_labels', 'gt_instances_ids', 'gt_visibility')
 
 
-def frames_of(results: Frame) -> list[Frame]:
+def frames_of(results: Sample) -> list[Sample]:
     """The sample's one or two frames."""
     return [results, results['partner']] if 'partner' in results else [results]
 
 
-def keep_boxes(frame: Frame, rows: np.ndarray) -> None:
+def keep_boxes(frame: Sample, rows: np.ndarray) -> None:
     """Keep the boxes picked by a mask or indices, and all that belongs to them."""
     for key in BOX_KEYS:
         frame[key] = frame[key][rows]
 
 
-def keep_visible(results: Frame, threshold: float) -> Frame:
+def keep_visible(results: Sample, threshold: float) -> Sample:
     """Drop the boxes known to be no more visible than ``threshold``."""
     for frame in frames_of(results):
         keep_boxes(frame, ~(frame['gt_visibility'] <= threshold))
@@ -31,7 +31,7 @@ def keep_visible(results: Frame, threshold: float) -> Frame:
 
 
 def add_boxes(
-    frame: Frame, boxes: np.ndarray, labels: np.ndarray, identities: np.ndarray, visibility: np.ndarray
+    frame: Sample, boxes: np.ndarray, labels: np.ndarray, identities: np.ndarray, visibility: np.ndarray
 ) -> None:
     """Append (N, 4) boxes and all that belongs to them."""
     for key, values in zip(BOX_KEYS, (boxes, labels, identities, visibility), strict=True):

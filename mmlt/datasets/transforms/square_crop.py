@@ -5,7 +5,7 @@ from mmcv.transforms import BaseTransform
 
 from mmlt.core.boxes import area, intersection
 from mmlt.datasets.transforms.geometry import random_mirror, translation, warp_boxes, warp_image
-from mmlt.datasets.transforms.sample import Frame, frames_of, keep_boxes
+from mmlt.datasets.transforms.sample import Sample, frames_of, keep_boxes
 from mmlt.registry import TRANSFORMS
 
 _TRIES = 20
@@ -42,7 +42,7 @@ class RandomSquareCrop(BaseTransform):
         self.size, self.side, self.min_inside = size, side, min_inside
         self.expand, self.max_expansion, self.flip = expand, max_expansion, flip
 
-    def transform(self, results: Frame) -> Frame:
+    def transform(self, results: Sample) -> Sample:
         frames = frames_of(results)
         left, top, right, bottom = window = self._window(frames)
         matrix = self._placement(max(right - left, bottom - top))
@@ -56,7 +56,7 @@ class RandomSquareCrop(BaseTransform):
     def _inside(self, boxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
         return intersection(boxes, windows) > self.min_inside * area(boxes)
 
-    def _window(self, frames: list[Frame]) -> np.ndarray:
+    def _window(self, frames: list[Sample]) -> np.ndarray:
         """The part of the frames to use, as an integer box."""
         height, width = frames[0]['img'].shape[:2]
         side = max(int(np.random.uniform(*self.side) * min(height, width)), 1)

@@ -3,19 +3,19 @@
 import math
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmlt.core.jit import compiled
 from mmlt.models.losses.iou import complete_iou
 from mmlt.models.targets import Targets
 from mmlt.ops.patches import gather_patches
 from mmlt.registry import MODELS
 
 
-@numba.njit(cache=True)
+@compiled()
 def draw_peaks(heatmap: np.ndarray, peaks: np.ndarray, sizes: np.ndarray) -> None:
     """Draw a Gaussian for each object, with CenterNet's radius at an overlap of 0.7.
 

@@ -34,7 +34,9 @@ def _decode(logits: Tensor, cells: Tensor, anchors: Tensor, stride: Tensor | int
     return corners((cells + doubled[..., :2] - 0.5) * stride, doubled[..., 2:].square() * anchors)
 
 
-def assign(boxes: Tensor, anchors: Tensor, stride: int, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
+def assign_anchors(
+    boxes: Tensor, anchors: Tensor, stride: int, shape: Sequence[int]
+) -> tuple[Tensor, Tensor]:
     """Find the anchors of one level that learn each box.
 
     Args:
@@ -138,7 +140,7 @@ class CSTrackHead(nn.Module):
         # Every box keeps all of its (3, A) candidates, and masks stand in for selection: no shape depends
         # on a value.
         anchors, stride, (height, width) = self.anchors[level], STRIDES[level], logits.shape[2:]
-        cells, positive = assign(targets.boxes, anchors, stride, (height, width))
+        cells, positive = assign_anchors(targets.boxes, anchors, stride, (height, width))
         index = ((targets.images[:, None] * height + cells[..., 1]) * width + cells[..., 0]).flatten()
         logits = logits.permute(0, 2, 3, 1).reshape(-1, len(anchors), 5 + self.num_classes)
         candidates = logits.index_select(0, index).unflatten(0, cells.shape[:2])

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
-from mmlt.core.longtail.groups import group_identities
+from mmlt.longtail.groups import group_identities
 from mmlt.registry import MODELS
 
 

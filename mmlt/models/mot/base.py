@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
@@ -12,9 +13,10 @@ from mmdet.structures import TrackDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from mmlt.core.association import build_associator
 from mmlt.core.structures import Tracks
-from mmlt.models.runtime import Stream
-from mmlt.models.trackers import build_association
+from mmlt.inference.engines.torch.network import TorchNetwork
+from mmlt.inference.pipeline import Stream
 from mmlt.registry import MODELS
 
 
@@ -52,7 +54,7 @@ class OnlineTracker(BaseMOTModel):
         self.classes = tuple(classes)
         self.input_size = None if input_size is None else (input_size[0], input_size[1])
         self.association = dict(association)
-        build_association(self.association, fps=30)  # refuses bad settings now, not at the first validation
+        build_associator(self.association, fps=30)  # refuses bad settings now, not at the first validation
         self.suppression = None if suppression is None else dict(suppression)
         self.backbone = MODELS.build(backbone)
         self.neck = MODELS.build(neck)
@@ -83,7 +85,7 @@ class OnlineTracker(BaseMOTModel):
 
     def stream(self) -> Stream:
         """A stream on a snapshot of the current weights."""
-        return Stream(self)
+        return Stream(TorchNetwork(self), partial(build_associator, self.association))
 
     def train(self, mode: bool = True) -> Self:
         """Set the mode. The weights may change between modes, so `predict` starts a new stream."""

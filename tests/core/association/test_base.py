@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pytest
 
-from mmlt.core.association import ASSOCIATORS, build_associator
+from mmlt.core.association import build_associator
 from tests.walkers import box, found, ids_over
 
 
-@pytest.fixture(params=ASSOCIATORS)
+@pytest.fixture(params=['fusion', 'jde', 'chained'])
 def make(request):
     return lambda **settings: build_associator({'type': request.param, **settings}, fps=30)
 

@@ -7,7 +7,7 @@ from mmlt.core.errors import MmltError
 @pytest.mark.parametrize(
     ('settings', 'message'),
     [
-        ({'type': 'sort'}, 'Choose from fusion, jde'),
+        ({'type': 'sort'}, 'Choose from chained, fusion, jde'),
         ({'type': ['jde']}, 'no association named'),
         ({'threshold': 0.3}, 'It has score_threshold'),
         ({'score_threshold': 40}, 'from 0 to 1'),

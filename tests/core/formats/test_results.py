@@ -5,15 +5,15 @@ import pytest
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
-    ResultWriter,
+    ResultFiles,
+    VideoInfo,
     find_sequences,
     read_detections,
     read_results,
-    write_results,
     write_submission,
 )
 from mmlt.core.structures import BoxTable, Tracks
-from tests.mot_files import WALKERS, write_file, write_images, write_sequence
+from tests.mot_files import WALKERS, write_file, write_images, write_results, write_sequence
 
 TRACKS = Tracks(
     np.float32([[1, 2, 4, 8.5], [-3, 0, 1, 1]]), np.array([1, 2**40]), np.array([0.5, 1]), np.arange(2)
@@ -22,11 +22,11 @@ TABLE = BoxTable.from_tracks([0, 2], [TRACKS, TRACKS])
 
 
 def test_rows_have_ten_values_and_are_flushed(tmp_path):
-    with ResultWriter(tmp_path / 'out' / 'a.txt', ['person']) as writer:
-        writer.write(6, TRACKS[:0])
-        writer.write(7, TRACKS[:1])
-        assert (tmp_path / 'out' / 'a.txt').read_text() == '8,1,1.000,2.000,3.000,6.500,0.5000,-1,-1,-1\n'
-    assert len(list((tmp_path / 'out').iterdir())) == 1
+    with ResultFiles(tmp_path, VideoInfo('a', 'a test', ('person',), 30)) as writer:
+        writer.write(6, 0.2, TRACKS[:0])
+        writer.write(7, 0.23, TRACKS[:1])
+        assert (tmp_path / 'a.partial.txt').read_text() == '8,1,1.000,2.000,3.000,6.500,0.5000,-1,-1,-1\n'
+    assert sorted(path.name for path in tmp_path.iterdir()) == ['a.txt', 'mmlt-outputs.jsonl']
 
 
 def test_round_trip_replaces_earlier_results(tmp_path):
@@ -50,6 +50,7 @@ def test_columns_of_integers_are_read_as_floats(tmp_path):
 def test_class_file_of_another_version_is_refused(tmp_path):
     (sequence,) = find_sequences(write_sequence(tmp_path / 'a'))
     write_results(tmp_path / 'a.txt', TABLE, ['car', 'person'])
+    (tmp_path / 'mmlt-outputs.jsonl').unlink()
     write_file(tmp_path / 'mmlt-classes.json', '{"version": 2}')
     with pytest.raises(MmltError, match='newer mmlt'):
         read_results(tmp_path / 'a.txt', sequence)
@@ -78,7 +79,7 @@ def test_source_files_are_never_replaced(tmp_path, target):
     write_file(tmp_path / 'uav.txt', WALKERS)
     (tmp_path / 'x.txt').symlink_to(tmp_path / 'a' / 'gt' / 'gt.txt')
     before = {path: path.read_bytes() for path in tmp_path.rglob('*.*')}
-    with pytest.raises(MmltError, match='another folder'):
+    with pytest.raises(MmltError, match=r'holds your annotations|no record of writing it'):
         write_results(tmp_path / target, TABLE, ['car', 'person'])
     assert {path: path.read_bytes() for path in tmp_path.rglob('*.*')} == before
 

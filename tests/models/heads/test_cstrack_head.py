@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mmlt.models.heads.cstrack import PEDESTRIAN_ANCHORS, CSTrackHead, assign
+from mmlt.models.heads.cstrack import PEDESTRIAN_ANCHORS, CSTrackHead, assign_anchors
 from tests.anchor_trackers import targets
 
 FINEST = torch.tensor(PEDESTRIAN_ANCHORS[0])
@@ -22,7 +22,7 @@ def features():
 
 
 def positives(box):
-    cells, positive = assign(torch.tensor([box], dtype=torch.float32), FINEST, 8, (12, 8))
+    cells, positive = assign_anchors(torch.tensor([box], dtype=torch.float32), FINEST, 8, (12, 8))
     return {(*cells[0, cell].tolist(), anchor) for cell, anchor in positive[0].nonzero().tolist()}
 
 

@@ -1,1 +1,0 @@
-"""What SVA and DVA compute before training, and the cache that keeps it."""

@@ -1,0 +1,37 @@
+"""Options that name a config and how to run it."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that adjust a config. The command declares ``config`` itself."""
+    parser.add_argument(
+        '--data-root', type=Path, metavar='DIR', help='folder that holds MOT17/ and so on (default: data)'
+    )
+    parser.add_argument(
+        '--cfg-options', nargs='+', action='extend', default=[], metavar='KEY=VALUE', help='config overrides'
+    )
+
+
+def config_from(args: argparse.Namespace) -> 'Config':
+    """The config that ``args.config`` and the options of `add_config_options` describe."""
+    from mmlt.apis.config import load_config
+
+    return load_config(args.config, data_root=args.data_root, options=args.cfg_options)
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options of ``train`` and ``test``."""
+    add_config_options(parser)
+    parser.add_argument('--work-dir', type=Path, metavar='DIR', help='default: work_dirs/<config name>')
+    parser.add_argument('--resume', action='store_true', help='continue training from the newest checkpoint')
+    parser.add_argument('--no-pretrained', action='store_true', help='start training from random weights')
+    parser.add_argument(
+        '--launcher', choices=('none', 'pytorch', 'slurm'), help='default: pytorch under torchrun, else none'
+    )
+    parser.add_argument('--local-rank', '--local_rank', type=int, help=argparse.SUPPRESS)  # passed by mim

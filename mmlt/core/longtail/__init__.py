@@ -1,1 +1,0 @@
-"""The long-tail method's arithmetic: tails, groups, continuation plans and compositing."""

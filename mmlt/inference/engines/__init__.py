@@ -1,0 +1,1 @@
+"""What runs one of mmlt's own networks: PyTorch, or onnxruntime."""

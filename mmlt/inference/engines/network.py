@@ -1,0 +1,70 @@
+"""What tracking asks of a model, whichever engine runs it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from mmlt.core.letterbox import Letterbox
+from mmlt.core.video.images import Picture, decoded
+
+#: A network's results for B frames: each column of `Detections` as (B, K, ...), in input pixels.
+Outputs = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What tracking needs to know of a model besides its weights, as plain data."""
+
+    input_size: tuple[int, int] | None
+    classes: Sequence[str]
+    association: dict[str, Any]
+    suppression: dict[str, Any] | None
+    paired: bool
+
+    @classmethod
+    def of(cls, model: object) -> Self:
+        """Read them from the attributes of the same names."""
+        return cls(*(getattr(model, field.name) for field in fields(cls)))
+
+
+class Loader:
+    """Turns frames as they were filmed into a network's input. This one works on the host, with OpenCV."""
+
+    def batch_size(self, letterbox: Letterbox) -> int:
+        """How many frames to take at once. A CPU gains nothing from more than one."""
+        return 1
+
+    def read(self, frame: Picture, letterbox: Letterbox) -> Any:
+        """The share of the work on one frame that other threads can do ahead of time."""
+        return letterbox.apply(decoded(frame, letterbox.source_size))
+
+    def load(self, frames: Sequence[Any], letterbox: Letterbox) -> Any:
+        """Turn what `read` gave into a letterboxed uint8 batch (B, 3, H, W), channels last."""
+        return np.stack(frames).transpose(0, 3, 1, 2)
+
+
+class Network(Protocol):
+    """A model on an engine. It keeps nothing about a video, so any number of streams may share it."""
+
+    settings: Settings
+    loader: Loader
+
+    def run(self, images: Any, memory: Any, return_images: bool) -> tuple[Callable[[], Outputs], Any]:
+        """Start on a batch.
+
+        A paired model pairs each frame with the one before it, and reports on the earlier of the two. With
+        no ``memory``, its first row means nothing.
+
+        Args:
+            images: As the loader gives them.
+            memory: What the video's previous call returned, or None.
+            return_images: Add the batch to the outputs, as ``images`` (B, H, W, 3).
+
+        Returns:
+            A function that waits for the outputs, and the next call's memory, None unless it is paired.
+        """
+
+    def finish(self, memory: Any) -> Outputs:
+        """A paired model's outputs for the last frame, paired with itself."""

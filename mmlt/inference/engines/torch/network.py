@@ -1,0 +1,88 @@
+"""A tracker's network on PyTorch, set up for speed on its device."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mmlt.inference.engines.network import Loader, Outputs
+from mmlt.inference.engines.torch.graphs import GraphCache
+from mmlt.inference.engines.torch.loading import DeviceLoader
+from mmlt.inference.engines.torch.step import Step
+
+Memory = tuple[Tensor, ...] | None
+
+
+class TorchNetwork:
+    """A `mmlt.inference.engines.network.Network` made from a copy of ``model``.
+
+    On a CPU it runs in float32, a frame at a time. On a CUDA device it takes batches, which it loads there,
+    runs in half precision and replays as CUDA graphs; the host waits once a batch, when it asks for the
+    outputs.
+
+    Args:
+        model: the tracker, on the device to use.
+        half: run convolutions in float16. The default is to do so on a CUDA device.
+    """
+
+    def __init__(self, model: Any, half: bool | None = None) -> None:
+        self._device = next(model.parameters()).device
+        self._on_gpu = self._device.type == 'cuda'
+        self._half = self._on_gpu if half is None else half
+        self._step = Step(model).to(memory_format=torch.channels_last)
+        if self._half:
+            _halve_convolutions(self._step.model.backbone, self._step.model.neck)
+        self._forward = GraphCache(self._step) if self._on_gpu else self._step
+        self.loader = DeviceLoader(self._device) if self._on_gpu else Loader()
+        self.settings = self._step.settings
+
+    @torch.inference_mode()
+    def run(
+        self, images: Tensor | np.ndarray, memory: Memory, return_images: bool
+    ) -> tuple[Callable[[], Outputs], Memory]:
+        images = torch.as_tensor(images).to(self._device, non_blocking=self._on_gpu)
+        with self._current_device(), self._precision():
+            outputs, features = self._forward(images, *(memory or ()))
+            if return_images:
+                outputs = {**outputs, 'images': images.permute(0, 2, 3, 1).contiguous()}
+            # The next replay, perhaps for another video, overwrites a graph's results.
+            return self._download(outputs), tuple(level.clone() for level in features) or None
+
+    @torch.inference_mode()
+    def finish(self, memory: tuple[Tensor, ...]) -> Outputs:
+        with self._current_device(), self._precision():
+            return self._download(self._step.model.decode(memory, memory))()
+
+    def _current_device(self) -> torch.cuda.device:
+        return torch.cuda.device(self._device if self._on_gpu else -1)
+
+    def _precision(self) -> torch.autocast:
+        # A graph must not point into autocast's cache of weights, which is freed on leaving.
+        return torch.autocast(self._device.type, torch.float16, enabled=self._half, cache_enabled=False)
+
+    def _download(self, outputs: dict[str, Tensor]) -> Callable[[], Outputs]:
+        """Queue the copies to the host, which are into pinned memory, and give what waits for them."""
+        copies = {
+            name: (tensor.float() if tensor.is_floating_point() else tensor).to(
+                'cpu', non_blocking=self._on_gpu
+            )
+            for name, tensor in outputs.items()
+        }
+        return partial(_arrays, copies, torch.cuda.current_stream().record_event() if self._on_gpu else None)
+
+
+def _arrays(tensors: dict[str, Tensor], copied: torch.cuda.Event | None) -> Outputs:
+    if copied is not None:
+        copied.synchronize()
+    return {name: tensor.numpy() for name, tensor in tensors.items()}
+
+
+def _halve_convolutions(*modules: nn.Module) -> None:
+    """Cast once the weights that autocast would cast at every call."""
+    for module in modules:
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.half()

@@ -1,0 +1,1 @@
+"""DVA, the dynamic-camera view augmentation: restyled backgrounds."""

@@ -1,0 +1,1 @@
+"""SVA, the stationary-camera view augmentation: which tracks to continue, and the pixels to paste."""

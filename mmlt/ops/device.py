@@ -1,0 +1,88 @@
+"""Choosing the device, and refusing a GPU that torch cannot use rather than crawling on the CPU."""
+
+import os
+import re
+import shutil
+import subprocess
+import warnings
+
+import torch
+
+from mmlt.core.errors import MmltError
+
+_INSTALL = 'https://pytorch.org/get-started/locally/'
+_OR_THE_CPU = 'To run on the CPU instead, set CUDA_VISIBLE_DEVICES=-1.'
+
+
+def choose_device(requested: str | torch.device | None = None) -> torch.device:
+    """The device to work on: by default this rank's GPU, or the CPU on a machine that has none.
+
+    Apple's GPUs are never chosen, since mmlt's operators are not checked on them.
+
+    Args:
+        requested: ``cpu``, ``cuda`` or ``cuda:N``.
+
+    Raises:
+        MmltError: The device is unknown, or torch cannot use the machine's NVIDIA GPU.
+    """
+    parsed = re.fullmatch(r'(cpu|cuda)(?::(\d+))?', str(requested or 'cuda'))
+    if parsed is None:
+        raise MmltError(f'mmlt does not run on the device {str(requested)!r}. Use cpu, cuda or cuda:N.')
+    kind, number = parsed.groups()
+    if kind == 'cpu':
+        return torch.device('cpu')
+    with warnings.catch_warnings(action='ignore'):  # Torch's own remarks; the errors here say the same.
+        if not torch.cuda.is_available():
+            _refuse_unseen_gpu()
+            if requested:
+                raise MmltError(f'There is no GPU for {requested}. Leave the device out to use the CPU.')
+            return torch.device('cpu')
+        count = torch.cuda.device_count()
+        index = int(number) if number else int(os.environ.get('LOCAL_RANK', 0)) % count
+        if index >= count:
+            raise MmltError(f'There is no {requested}. This machine has cuda:0 to cuda:{count - 1}.')
+        _refuse_unsupported_gpu(index)
+    return torch.device('cuda', index)
+
+
+def describe_device(device: torch.device, precision: torch.dtype) -> str:
+    """Such as ``cuda:0 (NVIDIA H100 80GB HBM3), bfloat16``."""
+    place = f'{device} ({torch.cuda.get_device_name(device)})' if device.type == 'cuda' else 'the CPU'
+    return f'{place}, {str(precision).removeprefix("torch.")}'
+
+
+def _refuse_unseen_gpu() -> None:
+    """Raise if the driver lists a GPU that torch does not see, unless the user has hidden it."""
+    is_hidden = os.environ.get('CUDA_VISIBLE_DEVICES') in ('', '-1')
+    if is_hidden or not shutil.which('nvidia-smi'):
+        return
+    query = ['nvidia-smi', '--query-gpu=name,driver_version', '--format=csv,noheader']
+    listed = subprocess.run(query, capture_output=True, text=True)
+    if listed.returncode or not listed.stdout.strip():
+        return
+    name, _, driver = listed.stdout.splitlines()[0].rpartition(', ')
+    if torch.version.cuda is None:
+        cause = f'torch {torch.__version__} was built without CUDA. Install a CUDA build from {_INSTALL}.'
+    else:
+        cause = (
+            f'torch {torch.__version__}, built for CUDA {torch.version.cuda}, does not start on its driver '
+            f'{driver}. Update the driver, or install a build for an older CUDA from {_INSTALL}.'
+        )
+    raise MmltError(f'This machine has a GPU, {name}, but {cause} {_OR_THE_CPU}')
+
+
+def _refuse_unsupported_gpu(index: int) -> None:
+    """Raise if torch has no code for the GPU, which would otherwise crash at the first operator."""
+    major, minor = torch.cuda.get_device_capability(index)
+    builds = re.findall(r'(sm|compute)_(\d+)(\d)', ' '.join(torch.cuda.get_arch_list()))
+    for form, built_major, built_minor in builds:
+        # Machine code runs on later cards of its own generation, and PTX on all later cards.
+        same_generation = int(built_major) == major
+        if (int(built_major), int(built_minor)) <= (major, minor) and (same_generation or form == 'compute'):
+            return
+    if builds:  # ROCm names its targets otherwise.
+        raise MmltError(
+            f'torch {torch.__version__} has no code for {torch.cuda.get_device_name(index)} (compute '
+            f'capability {major}.{minor}). Install a build that has from {_INSTALL}: CUDA 12.6 serves '
+            f'V100 and GTX 10 cards. {_OR_THE_CPU}'
+        )

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+
+from benchmarks.eager import EagerNetwork
+from mmlt.core.boxes import iou
+from mmlt.engine.checkpoint import load_model
+from mmlt.inference.engines.torch import graphs
+from mmlt.inference.engines.torch.network import TorchNetwork
+from mmlt.inference.engines.torch.step import Step
+from tests.untrained import DEVICES, SMALL, assert_same_tracks, frames_of, small_checkpoint
+
+
+@pytest.fixture(scope='module', params=SMALL)
+def checkpoint(request, scene, tmp_path_factory):
+    return small_checkpoint(request.param, scene, tmp_path_factory.mktemp('model'))
+
+
+@pytest.fixture(scope='module')
+def images(scene):
+    return torch.from_numpy(np.stack(frames_of(scene, 8))).permute(0, 3, 1, 2)
+
+
+def outputs_of(network, images):
+    wait, memory = network.run(images, None, return_images=False)
+    return network.finish(memory) if memory else wait()
+
+
+def test_tracks_are_the_same_for_any_batch_size(checkpoint, images):
+    stream, runs = load_model(checkpoint, 'cpu').stream(), []
+    for size in 1, 3, 8:
+        stream.start((160, 96), 30)
+        runs.append(
+            [tracks for batch in images.split(size) for tracks in stream.push(batch)] + stream.flush()
+        )
+    assert len(runs[0]) == 8
+    assert_same_tracks(runs[1], runs[0])
+    assert_same_tracks(runs[2], runs[0])
+
+
+def test_tracks_are_those_of_torchvisions_operator_and_dense_heads(checkpoint, scene):
+    runs = []
+    for stream in load_model(checkpoint, 'cpu').stream(), EagerNetwork(checkpoint, 'cpu').stream():
+        stream.start((160, 96), 30)
+        runs.append([t for image in frames_of(scene, 4) for t in stream.push_frame(image)] + stream.flush())
+    assert_same_tracks(*runs)
+
+
+def test_outputs_are_the_plain_models_with_each_frame_encoded_once(checkpoint, images):
+    model, encoded = load_model(checkpoint, 'cpu'), []
+    with torch.no_grad():
+        features = model.encode(model.data_preprocessor.normalize(images))
+        following = [torch.cat([level[1:], level[-1:]]) for level in features]
+        expected = model.decode(features, following)['scores'][:, :10]
+    model.backbone.register_forward_pre_hook(lambda _, inputs: encoded.append(len(inputs[0])))
+    network, memory, scores = TorchNetwork(model), None, []
+    for batch in images.split(3):
+        wait, memory = network.run(batch, memory, return_images=False)
+        scores += list(wait()['scores'])
+    if model.paired:
+        scores = [*scores[1:], *network.finish(memory)['scores']]
+    np.testing.assert_allclose(np.array(scores)[:, :10], expected, rtol=1e-3)
+    assert sum(encoded) == 8
+
+
+@pytest.mark.parametrize('device', DEVICES)
+def test_half_precision_finds_the_same_boxes_and_leaves_the_model_alone(checkpoint, images, device):
+    model = load_model(checkpoint, device)
+    full, half = (outputs_of(TorchNetwork(model, half), images[:1]) for half in (False, True))
+    assert iou(full['boxes'][0, :5].astype(float), half['boxes'][0, :20].astype(float)).max(1).min() > 0.9
+    assert (half['boxes'].astype(np.float16) != half['boxes']).mean() > 0.9  # decoded in float32
+    assert {parameter.dtype for parameter in model.parameters()} == {torch.float32}
+
+
+def test_a_step_never_reads_a_value_on_the_host(checkpoint, images):
+    """A CUDA graph needs this, and tensors without values enforce it."""
+    step = Step(load_model(checkpoint, 'cpu'))
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        batch = torch.empty(images.shape, dtype=torch.uint8)
+        outputs, _ = step(batch, *step(batch)[1])
+    assert {len(tensor) for tensor in outputs.values()} == {8}
+
+
+@pytest.mark.parametrize('device', DEVICES)
+def test_results_outlive_later_batches(checkpoint, images, device):
+    network = TorchNetwork(load_model(checkpoint, device))
+    waits = [network.run(image[None], None, return_images=True)[0] for image in images.repeat(3, 1, 1, 1)]
+    results = [wait() for wait in waits]
+    for first, last, image in zip(results[:8], results[16:], images, strict=True):
+        np.testing.assert_allclose(last['scores'], first['scores'], atol=1e-4)
+        assert np.array_equal(last['images'][0], image.permute(1, 2, 0))
+
+
+def test_only_recurring_shapes_are_recorded_and_few_are_kept(monkeypatch):
+    monkeypatch.setattr(graphs, 'CudaGraph', lambda function, *inputs: lambda *inputs: 'replay')
+    replayer = graphs.GraphCache(lambda tensor: 'plain', patience=2, capacity=2)
+    calls = [replayer(torch.empty(size))[0] for size in (1, 1, 2, 1, 1, 2, 2, 3, 3, 3, 2, 1)]
+    assert ''.join(calls) == 'ppprrprpprrp'
+
+
+def test_a_model_that_cannot_be_recorded_still_runs(monkeypatch, caplog):
+    def refuse(function, *inputs):
+        raise RuntimeError('operation not permitted when stream is capturing')
+
+    monkeypatch.setattr(graphs, 'CudaGraph', refuse)
+    replayer = graphs.GraphCache(torch.sum, patience=1)
+    assert [replayer(torch.ones(2)).item() for _ in range(4)] == [2] * 4
+    assert len(caplog.records) == 1
