@@ -54,12 +54,14 @@ class Tracks(Columns):
         ids: (N,), from 1 in each video and unique across classes.
         scores: (N,).
         labels: (N,) class indices.
+        embeddings: (N, D) of the detections that they matched, if those have any; zeros for a prediction.
     """
 
     boxes: np.ndarray
     ids: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
+    embeddings: np.ndarray | None = None
 
     @classmethod
     def empty(cls) -> Self:
@@ -79,6 +81,7 @@ class BoxTable(Columns):
         labels: (N,) int64 class indices. -1 marks a row that is neither trained on nor scored.
         categories: (N,) int64, the file's own class numbers. Ground truth only.
         visibility: (N,) float64 in [0, 1], NaN where unknown. Ground truth only.
+        embeddings: (N, D), as in `Tracks`.
     """
 
     frames: np.ndarray
@@ -88,11 +91,12 @@ class BoxTable(Columns):
     labels: np.ndarray
     categories: np.ndarray | None = None
     visibility: np.ndarray | None = None
+    embeddings: np.ndarray | None = None
 
     @classmethod
     def from_tracks(cls, frames: Sequence[int], tracks: Sequence[Tracks]) -> 'BoxTable':
         """Stack the tracks of ascending frames."""
-        rows = Tracks.concatenate([Tracks.empty(), *tracks])
+        rows = Tracks.concatenate([part for part in tracks if len(part)] or [Tracks.empty()])
         return cls(np.repeat(np.asarray(frames, np.int64), [len(t) for t in tracks]), **vars(rows))
 
     def between(self, start: int, stop: int) -> Self:
