@@ -9,7 +9,7 @@ import numpy as np
 from mmlt.core.metrics.clear import count_clear
 from mmlt.core.metrics.hota import count_hota
 from mmlt.core.metrics.identity import count_identity
-from mmlt.core.metrics.pairs import EPSILON, MIN_IOU, Pairs
+from mmlt.core.metrics.pairs import Pairs
 
 
 def _add(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def _add(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Sums:
     """The sums behind one row of scores."""
 
     sums: Mapping[str, Any] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Tally:
     @classmethod
     def of(cls, pairs: Pairs) -> Self:
         """Count boxes to which the ignore rules have been applied."""
-        close = pairs.where(pairs.ious >= MIN_IOU - EPSILON)
+        close = pairs.close
         sizes = {'boxes': len(pairs.truth.frames), 'predictions': len(pairs.predicted.frames)}
         return cls(sizes | count_hota(pairs) | count_clear(close) | count_identity(close))
 
@@ -69,24 +69,24 @@ def _ratio(part: Any, whole: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """The tallies of one or more sequences. ``+`` and `sum` join them.
+    """The sums of one or more sequences. ``+`` and `sum` join them.
 
     Attributes:
-        classes: A tally for each scored class.
+        classes: The sums of each scored class.
         head: The long tracks of all classes.
         tail: The other tracks.
         protocols: The dialect and the head threshold that each sequence was counted with.
     """
 
-    classes: Mapping[str, Tally] = field(default_factory=dict)
-    head: Tally = Tally()
-    tail: Tally = Tally()
+    classes: Mapping[str, Sums] = field(default_factory=dict)
+    head: Sums = Sums()
+    tail: Sums = Sums()
     protocols: frozenset[tuple[str, int]] = frozenset()
 
     @property
-    def total(self) -> Tally:
+    def total(self) -> Sums:
         """All classes together, so that each box weighs the same."""
-        return sum(self.classes.values(), Tally())
+        return sum(self.classes.values(), Sums())
 
     def __add__(self, other: Self) -> Self:
         classes, protocols = _add(self.classes, other.classes), self.protocols | other.protocols

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -59,6 +60,11 @@ class Pairs:
         keys, links = rank((true_tracks * np.int64(width)).take(rows) + predicted_tracks.take(columns))
         sides = Side(truth.frames, true_tracks), Side(predicted.frames, predicted_tracks)
         return cls(*sides, rows, columns, ious, links, np.array(np.divmod(keys, width)))
+
+    @cached_property
+    def close(self) -> Self:
+        """The pairs that overlap enough to be a match for CLEAR and the ignore rules."""
+        return self.where(self.ious >= MIN_IOU - EPSILON)
 
     def batches(self) -> Iterator[Self]:
         """The pairs in parts of whole frames, each with its own boxes. Small parts need little memory."""

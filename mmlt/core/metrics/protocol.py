@@ -1,33 +1,64 @@
-"""Which boxes count: each benchmark's ignore rules, and the split into head and tail tracks."""
+"""Which boxes count: each benchmark's rules for what is scored and what is forgiven."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mmlt.core.dialects import Dialect
 from mmlt.core.errors import MmltError
-from mmlt.core.metrics.counts import Counts, Tally
 from mmlt.core.metrics.matching import match
-from mmlt.core.metrics.pairs import EPSILON, MIN_IOU, Pairs, spans
+from mmlt.core.metrics.pairs import Pairs, spans
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 
 HEAD_THRESHOLD = 115  # The long-tail paper's value for the second halves of MOT17.
-_ONE_MORE_MATCH = 1000  # Outweighs any gain in IoU.
 
 
-def count_sequence(
-    sequence: VideoSequence,
-    results: BoxTable,
-    head_threshold: int = HEAD_THRESHOLD,
-    classes: Iterable[str] | None = None,
-) -> Counts:
-    """Compare a tracker's results with the annotations, in the frames in use.
+@dataclass(frozen=True, eq=False)
+class ScoredClass:
+    """One class of one sequence, with what the benchmark's rules say about each box.
+
+    Attributes:
+        name: The class.
+        truth: N true boxes: the targets, and those that compete with them for predictions.
+        predicted: The M predictions of the class.
+        overlaps: The pairs of ``truth`` and ``predicted`` that overlap.
+        targets: (N,) mask of the true boxes that are scored.
+        distractors: (N,) mask of the true boxes on which a prediction is forgiven.
+        on_distractor: (M,) mask of the predictions that are forgiven for that reason.
+        excused: (M,) mask of the predictions that are left out for any other reason.
+    """
+
+    name: str
+    truth: BoxTable
+    predicted: BoxTable
+    overlaps: Pairs
+    targets: np.ndarray
+    distractors: np.ndarray
+    on_distractor: np.ndarray
+    excused: np.ndarray
+
+    @property
+    def counted(self) -> np.ndarray:
+        """(M,) mask of the predictions that are scored."""
+        return ~(self.on_distractor | self.excused)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """The overlaps of ``truth[targets]`` and ``predicted[counted]``. All scores follow from them."""
+        return self.overlaps.among(self.targets, self.counted)
+
+
+def scored_classes(
+    sequence: VideoSequence, results: BoxTable, classes: Iterable[str] | None = None
+) -> Iterator[ScoredClass]:
+    """Apply the rules of the sequence's dialect to a tracker's results, in the frames in use.
 
     Args:
         sequence: With ground truth.
         results: Labelled by index into ``sequence.classes``, with no id twice in a frame.
-        head_threshold: A track with more boxes than this, in the frames in use, is a head track.
         classes: The classes to score; by default those that the benchmark scores.
     """
     truth, dialect = sequence.annotations, sequence.dialect
@@ -41,46 +72,27 @@ def count_sequence(
         regions = truth[_is_among(truth, dialect.regions)]
         truth, results = (table[~_mostly_covered(table, regions)] for table in (truth, results))
 
-    counts = Counts(protocols=frozenset({(dialect.name, head_threshold)}))
     for name in classes:
         label = sequence.classes.index(name)
         # Rows that are not scored still compete for predictions with the distractors.
         rivals = truth if dialect.distractors else _of_class(truth, label)
         try:
-            whole, head, tail = _count_class(
-                rivals, _of_class(results, label), label, dialect, head_threshold
-            )
+            yield _apply_rules(name, rivals, _of_class(results, label), label, dialect)
         except MmltError as error:
             raise MmltError(f'{sequence.name}: {error}') from None
-        counts += Counts({name: whole}, head, tail)
-    return counts
 
 
-def _count_class(
-    truth: BoxTable, results: BoxTable, label: int, dialect: Dialect, head_threshold: int
-) -> tuple[Tally, Tally, Tally]:
-    """The tallies of all tracks, of the head and of the tail."""
-    pairs = Pairs.between(truth, results)
-    close = pairs.where(pairs.ious >= MIN_IOU - EPSILON)
+def _apply_rules(
+    name: str, truth: BoxTable, predicted: BoxTable, label: int, dialect: Dialect
+) -> ScoredClass:
+    overlaps = Pairs.between(truth, predicted)
     targets, distractors = truth.labels == label, _is_among(truth, dialect.distractors)
-
-    def tally(scored: np.ndarray, forgiven: np.ndarray) -> Tally:
-        counted = np.ones(len(results), bool)
-        counted[forgiven] = False
-        return Tally.of(pairs.among(scored, counted))
-
-    def tally_subset(subset: np.ndarray) -> Tally:
-        """As in the paper's code, the ignored boxes alone take as many predictions as they can."""
-        ignored = close.where((distractors | (targets & ~subset)).take(close.rows))
-        return tally(subset, ignored.columns[match(ignored, _ONE_MORE_MATCH + ignored.ious).chosen])
-
-    on_distractor = distractors.take(close.rows)
-    if on_distractor.any():
-        on_distractor &= match(close, close.ious).chosen
-    tracks = pairs.truth.tracks
-    is_long = np.bincount(tracks, targets).take(tracks) > head_threshold
-    whole = tally(targets, close.columns[on_distractor])
-    return whole, tally_subset(targets & is_long), tally_subset(targets & ~is_long)
+    close = overlaps.close
+    with_distractor = distractors.take(close.rows)
+    on_distractor, excused = np.zeros((2, len(predicted)), bool)
+    if with_distractor.any():
+        on_distractor[close.columns[with_distractor & match(close, close.ious).chosen]] = True
+    return ScoredClass(name, truth, predicted, overlaps, targets, distractors, on_distractor, excused)
 
 
 def _of_class(table: BoxTable, label: int) -> BoxTable:

@@ -34,7 +34,7 @@ def report(counts: Mapping[str, Counts]) -> Report:
         'combined': together.total.scores(),
         'head': together.head.scores(),
         'tail': together.tail.scores(),
-        'classes': {name: tally.scores() for name, tally in together.classes.items()},
+        'classes': {name: sums.scores() for name, sums in together.classes.items()},
         'sequences': {name: counts[name].total.scores() for name in sorted(counts)},
     }
 
