@@ -42,7 +42,7 @@ train_dataloader = dict(
 val_dataloader = dict(batch_size=4)
 test_dataloader = dict(batch_size=4)
 optim_wrapper = dict(
-    type='MixedPrecision', optimizer=dict(type='Adam', lr=5e-5), clip_grad=dict(max_norm=0.1)
+    type='MixedPrecision', optimizer=dict(type='Adam', lr=5e-5, fused=True), clip_grad=dict(max_norm=0.1)
 )
 param_scheduler = [dict(type='ReduceOnPlateauLR', factor=0.1, patience=3)]
 custom_hooks = [dict(type='TrainingPlateauHook')]

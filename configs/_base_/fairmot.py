@@ -22,5 +22,5 @@ train_dataloader = dict(
         ]
     ),
 )
-optim_wrapper = dict(type='MixedPrecision', optimizer=dict(type='Adam', lr=1e-4))
+optim_wrapper = dict(type='MixedPrecision', optimizer=dict(type='Adam', lr=1e-4, fused=True))
 param_scheduler = [dict(type='MultiStepLR', milestones=[20], gamma=0.1)]

@@ -6,6 +6,7 @@ model_wrapper_cfg = dict(
     type='mmlt.AnyDeviceDataParallel', broadcast_buffers=False, gradient_as_bucket_view=True
 )
 default_hooks = dict(
+    runtime_info=dict(type='LossLoggingHook'),
     checkpoint=dict(type='SafeCheckpointHook', interval=1, save_best='mot/HOTA', rule='greater'),
     logger=dict(type='LoggerHook', interval=50),
     dataset=dict(type='DatasetHook'),

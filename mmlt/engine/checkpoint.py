@@ -42,7 +42,7 @@ _FREE_SETTINGS = {
 _MMDET_PARTS = tuple(f'mmdet.models.{kind}' for kind in ('backbones', 'necks', 'dense_heads', 'losses'))
 
 
-def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, Any]:
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
     """Read tensors and plain data, and refuse all else."""
     path = Path(path).expanduser()
     if not path.is_file():
@@ -50,7 +50,7 @@ def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, An
             f'There is no checkpoint at {path}. Training writes epoch_N.pth into its work folder.'
         )
     try:
-        checkpoint = torch.load(path, map_location, weights_only=True)
+        checkpoint = torch.load(path, 'cpu', weights_only=True)
     except pickle.UnpicklingError as error:
         raise MmltError(
             f'{path} is not a checkpoint of plain data. It is either damaged or holds Python objects, which '
@@ -68,13 +68,13 @@ def read_checkpoint(path: str | Path, map_location: Any = 'cpu') -> dict[str, An
 @CheckpointLoader.register_scheme(prefixes='', force=True)
 def load_from_local(filename: str, map_location: Any) -> dict[str, Any]:
     """Replaces the runner's own reader of local files, which would unpickle anything."""
-    return read_checkpoint(filename, map_location)
+    return read_checkpoint(filename)
 
 
 @CheckpointLoader.register_scheme(prefixes=('http://', 'https://'), force=True)
 def load_from_http(filename: str, map_location: Any) -> dict[str, Any]:
     """Likewise for a URL in ``load_from``."""
-    return torch.hub.load_state_dict_from_url(filename, map_location=map_location, weights_only=True)
+    return torch.hub.load_state_dict_from_url(filename, map_location='cpu', weights_only=True)
 
 
 def describe_model(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,19 @@ from torch import nn
 from mmlt.registry import OPTIM_WRAPPERS
 
 
-class BFloat16OptimWrapper(OptimWrapper):
+class _ClipsWithoutWaiting(OptimWrapper):
+    """MMEngine's clipping also logs the norm, and so waits for the device in the middle of a step."""
+
+    def _clip_grad(self) -> None:
+        parameters = [parameter for group in self.optimizer.param_groups for parameter in group['params']]
+        self.clip_func(parameters, **self.clip_grad_kwargs)
+
+
+class Float16OptimWrapper(_ClipsWithoutWaiting, AmpOptimWrapper):
+    """Runs the forward pass under float16 autocast, and scales the loss."""
+
+
+class BFloat16OptimWrapper(_ClipsWithoutWaiting):
     """Runs the forward pass under bfloat16 autocast, which needs no loss scaling."""
 
     @contextmanager
@@ -21,12 +33,6 @@ class BFloat16OptimWrapper(OptimWrapper):
             torch.autocast(next(model.parameters()).device.type, torch.bfloat16),
         ):
             yield
-
-    def _clip_grad(self) -> None:
-        # MMEngine's also logs the norm, and so waits for the device in the middle of a step.
-        self.clip_func(
-            [p for group in self.optimizer.param_groups for p in group['params']], **self.clip_grad_kwargs
-        )
 
 
 @OPTIM_WRAPPERS.register_module(name='MixedPrecision')
@@ -38,5 +44,5 @@ def mixed_precision(**kwargs: Any) -> OptimWrapper:
     """
     if torch.cuda.is_available():
         native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return (BFloat16OptimWrapper if native else AmpOptimWrapper)(**kwargs)
+        return (BFloat16OptimWrapper if native else Float16OptimWrapper)(**kwargs)
     return (BFloat16OptimWrapper if torch.cpu._is_avx512_bf16_supported() else OptimWrapper)(**kwargs)

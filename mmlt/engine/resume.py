@@ -32,7 +32,8 @@ def prepare_resume(runner: Runner, checkpoint: dict[str, Any], source: object) -
     if 'length' not in checkpoint:
         raise MmltError(f'{source} lacks the optimiser, so it cannot be resumed. Use an epoch_N.pth.')
     for name, gradient in checkpoint['accumulated'].items():
-        model_of(runner).get_parameter(name).grad = gradient
+        parameter = model_of(runner).get_parameter(name)
+        parameter.grad = gradient.to(parameter.device)
     if checkpoint['length'] == (runner.max_epochs, runner.max_iters):
         return
     logger.warning(

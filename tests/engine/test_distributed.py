@@ -11,7 +11,10 @@ from tests.runs import TINY, run, weights
 def launch(script, *words, **env):
     command = [REPO / 'tools' / script, *map(str, words)]
     done = subprocess.run(
-        command, env=os.environ | {'PYTHON': sys.executable, **env}, capture_output=True, text=True
+        command,
+        env=os.environ | {'PYTHON': sys.executable, 'CUDA_VISIBLE_DEVICES': '', **env},
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

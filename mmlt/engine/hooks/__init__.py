@@ -3,6 +3,7 @@
 from mmlt.engine.hooks.checkpoint import SafeCheckpointHook
 from mmlt.engine.hooks.compile import CompileHook
 from mmlt.engine.hooks.data import DatasetHook, IdentityHook
+from mmlt.engine.hooks.losses import LossLoggingHook
 from mmlt.engine.hooks.progress import ProgressHook
 from mmlt.engine.hooks.schedules import TrainingPlateauHook, WarmupHook
 
@@ -10,6 +11,7 @@ __all__ = [
     'CompileHook',
     'DatasetHook',
     'IdentityHook',
+    'LossLoggingHook',
     'ProgressHook',
     'SafeCheckpointHook',
     'TrainingPlateauHook',

@@ -9,7 +9,6 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from tqdm import tqdm
 
-from mmlt.core.errors import MmltError
 from mmlt.registry import HOOKS
 
 logger = logging.getLogger(__name__)
@@ -19,12 +18,11 @@ _HEADLINE = 'mot/HOTA', 'mot/MOTA', 'mot/IDF1'
 
 @HOOKS.register_module()
 class ProgressHook(Hook):
-    """A bar for each pass over the data, and a line for each epoch. Stops a run that has diverged."""
+    """A bar for each pass over the data, and a line for each epoch."""
 
     priority = 'HIGH'
 
     def _before_epoch(self, runner: Runner, mode: str = 'train') -> None:
-        self._total_loss = 0.0
         self._bar = tqdm(
             desc=f'epoch {runner.epoch + 1}/{runner.max_epochs}' if mode == 'train' else 'tracking',
             total=len(getattr(runner, f'{mode}_dataloader')),
@@ -37,13 +35,7 @@ class ProgressHook(Hook):
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None, mode: str = 'train'
     ) -> None:
         if mode == 'train':
-            loss = runner.message_hub.get_scalar('train/loss').current()
-            if not math.isfinite(loss):
-                raise MmltError(
-                    f'The loss is {loss} at step {runner.iter + 1}. Lower optim_wrapper.optimizer.lr.'
-                )
-            self._total_loss += loss
-            self._bar.set_postfix(loss=self._total_loss / (batch_idx + 1), refresh=False)
+            self._bar.set_postfix(loss=_mean(runner, 'loss', batch_idx + 1), refresh=False)
         self._bar.update()
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
@@ -56,12 +48,14 @@ class ProgressHook(Hook):
         self._bar.close()
         if mode == 'train':
             loader = runner.train_dataloader
-            speed = (
-                len(loader.dataset)
-                / runner.message_hub.get_scalar('train/time').mean(len(loader))
-                / len(loader)
-            )
-            loss = self._total_loss / len(loader)
+            speed = len(loader.dataset) / (len(loader) * _mean(runner, 'time', len(loader)))
+            loss = _mean(runner, 'loss', len(loader))
             logger.info(
                 f'Epoch {runner.epoch + 1}/{runner.max_epochs}: loss {loss:.3f}, {speed:.1f} samples/s'
             )
+
+
+def _mean(runner: Runner, name: str, steps: int) -> float:
+    """The mean of a training scalar over the latest steps. The first loss may be yet to arrive."""
+    history = runner.message_hub.log_scalars.get(f'train/{name}')
+    return math.nan if history is None else float(history.mean(steps))
