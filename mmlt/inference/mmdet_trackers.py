@@ -5,6 +5,7 @@ hold nothing but numbers. torch and mmdet are imported on first use, since listi
 this module.
 """
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from mmlt.core.association import Associator, register_associator
+from mmlt.core.association import Associator, register_associator, setting
 from mmlt.core.camera import View
 from mmlt.core.structures import Detections, Tracks
 
@@ -35,9 +36,9 @@ class MMDetAssociator(Associator):
         'max_lost': (0.5, 1.0, 2.0),
     }
 
-    birth_margin: float = 0.1
-    max_lost: float = 1.0
-    num_tentatives: int = 3
+    birth_margin: float = setting(0.1)
+    max_lost: float = setting(1.0)
+    num_tentatives: int = setting(3)
     weight_iou_with_det_scores: bool = True
 
     @property
@@ -60,7 +61,7 @@ class MMDetAssociator(Associator):
     def _build(self, **shared: Any) -> Any:
         """The tracker, given the arguments that both have."""
 
-    def _step(self, detections: Detections, image: View | None) -> Tracks:
+    def step(self, detections: Detections, image: View | None, elapsed: float) -> Tracks:
         import torch
         from mmdet.structures import DetDataSample
         from mmengine.structures import InstanceData
@@ -88,11 +89,11 @@ class ByteAssociator(MMDetAssociator):
         tentative_iou: The same for a tentative track.
     """
 
-    score_threshold: float = 0.6
-    low_score: float = 0.1
-    min_iou: float = 0.1
-    weak_iou: float = 0.5
-    tentative_iou: float = 0.3
+    score_threshold: float = setting(0.6, low=-math.inf)
+    low_score: float = setting(0.1, low=-math.inf)
+    min_iou: float = setting(0.1, high=1)
+    weak_iou: float = setting(0.5, high=1)
+    tentative_iou: float = setting(0.3, high=1)
 
     @property
     def min_score(self) -> float:
@@ -119,11 +120,11 @@ class OCSORTAssociator(MMDetAssociator):
         vel_delta_t: Frames over which that direction is measured.
     """
 
-    score_threshold: float = 0.3
-    birth_margin: float = 0.4
-    min_iou: float = 0.3
-    vel_consist_weight: float = 0.2
-    vel_delta_t: int = 3
+    score_threshold: float = setting(0.3, low=-math.inf)
+    birth_margin: float = setting(0.4)
+    min_iou: float = setting(0.3, high=1)
+    vel_consist_weight: float = setting(0.2)
+    vel_delta_t: int = setting(3)
 
     def _build(self, **shared: Any) -> Any:
         from mmdet.models.trackers import OCSORTTracker

@@ -1,9 +1,10 @@
 """What every associator offers, and the settings that all of them have."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,11 +13,21 @@ from mmlt.core.plugins import Plugins
 from mmlt.core.structures import Detections, Tracks
 
 
+def setting(default: float | None, low: float = 0.0, high: float = math.inf) -> Any:
+    """Declare a numeric field of an associator with its range, which `build_associator` checks.
+
+    Example:
+        ``min_iou: float = setting(0.3, low=0, high=1)``
+    """
+    return field(default=default, metadata={'range': (low, high)})
+
+
 @dataclass(kw_only=True, eq=False)
 class Associator(ABC):
     """Gives identities to the detections of one video, frame by frame. The fields are its settings.
 
-    Classes never match each other. Ids count from 1 and are unique across classes.
+    A subclass implements `reset` and `step`, and callers use `update`. Ids count from 1 and are unique across
+    classes.
 
     Attributes:
         search_space: The values that ``mmlt tune`` tries for each setting, in the order tried.
@@ -31,16 +42,22 @@ class Associator(ABC):
     }
 
     fps: float
-    score_threshold: float = 0.4
-    min_area: float = 0.0
-    max_aspect: float | None = None
+    score_threshold: float = setting(0.4, low=-math.inf)
+    min_area: float = setting(0.0)
+    max_aspect: float | None = setting(None)
 
     def __post_init__(self) -> None:
+        self._time: float | None = None
         self.reset()
 
     @property
     def min_score(self) -> float:
-        """Detections that score this or less are ignored."""
+        """A detector whose scores run from 0 to 1 may drop the boxes that score this or less."""
+        return self.score_threshold
+
+    @property
+    def start_score(self) -> float:
+        """The score above which a detection starts a track at present."""
         return self.score_threshold
 
     @property
@@ -52,6 +69,15 @@ class Associator(ABC):
     def is_idle(self) -> bool:
         """Whether no track is alive, so that a run of empty frames would change nothing."""
         return False
+
+    def accepts(self, scores: np.ndarray) -> np.ndarray:
+        """The (N,) mask of the scores whose detections are passed on to `step`."""
+        return scores > self.min_score
+
+    def reports_shape(self, boxes: np.ndarray) -> np.ndarray:
+        """The (N,) mask of the boxes that pass ``min_area`` and ``max_aspect``."""
+        width, height = (boxes[:, 2:] - boxes[:, :2]).T
+        return (width * height > self.min_area) & (width <= (self.max_aspect or np.inf) * height)
 
     @abstractmethod
     def reset(self) -> None:
@@ -69,22 +95,26 @@ class Associator(ABC):
         if boxes is not detections.boxes:
             detections = replace(detections, boxes=boxes, scores=detections.scores.astype(np.float64))
         usable = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
-        usable &= detections.scores > self.min_score
+        usable &= self.accepts(detections.scores)
         if np.count_nonzero(np.isfinite(boxes)) < boxes.size:
             usable &= np.isfinite(boxes).all(axis=1)
         if np.count_nonzero(usable) < len(usable):
             detections = detections[usable.nonzero()[0]]
-        tracks = self._step(detections, image)
+        tracks = self.step(detections, image, self._advance_clock(time))
         if self.min_area or self.max_aspect is not None:
-            width, height = (tracks.boxes[:, 2:] - tracks.boxes[:, :2]).T
-            tracks = tracks[
-                (width * height > self.min_area) & (width <= (self.max_aspect or np.inf) * height)
-            ]
+            tracks = tracks[self.reports_shape(tracks.boxes)]
         return tracks
 
     @abstractmethod
-    def _step(self, detections: Detections, image: View | None) -> Tracks:
-        """`update`, between the filter on detections and the filter on shapes."""
+    def step(self, detections: Detections, image: View | None, elapsed: float) -> Tracks:
+        """Match one frame's usable detections, ``elapsed`` seconds after the frame before."""
+
+    def _advance_clock(self, time: float | None) -> float:
+        """Seconds since the last frame; one frame at ``fps`` if a timestamp is missing or goes back."""
+        last, self._time = self._time, time
+        if time is None or last is None or not 0 < time - last < math.inf:
+            return 1 / self.fps
+        return float(time - last)
 
 
 ASSOCIATORS: Plugins[type[Associator]] = Plugins(

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mmlt.core.association.base import Associator, register_associator
+from mmlt.core.association.base import Associator, register_associator, setting
 from mmlt.core.association.pool import Matching, similarity
 from mmlt.core.boxes import overlaps, to_centres
 from mmlt.core.camera import View
@@ -69,10 +69,10 @@ class ChainedAssociator(Associator):
         'appearance_weight': (0.0, 0.2, 0.4),
     }
 
-    min_iou: float = 0.5
-    retention: int = 10
+    min_iou: float = setting(0.5, high=1)
+    retention: int = setting(10)
     consecutive_misses: bool = True
-    appearance_weight: float = 0.0
+    appearance_weight: float = setting(0.0)
 
     @property
     def is_idle(self) -> bool:
@@ -83,7 +83,7 @@ class ChainedAssociator(Associator):
         self._frame = -1
         self._last_id = 0
 
-    def _step(self, detections: Detections, image: View | None) -> Tracks:
+    def step(self, detections: Detections, image: View | None, elapsed: float) -> Tracks:
         self._frame += 1
         chains = self._start(detections)
         retained = self._link(self._chains, chains) if self._chains else chains[:0]
@@ -91,7 +91,9 @@ class ChainedAssociator(Associator):
         chains.ids[new] = self._last_id + 1 + np.arange(len(new))
         self._last_id += len(new)
         self._chains = _Chains.concatenate([chains, retained]) if chains else retained
-        return Tracks(detections.boxes, chains.ids, detections.scores, detections.labels)
+        return Tracks(
+            detections.boxes, chains.ids, detections.scores, detections.labels, detections.embeddings
+        )
 
     def _start(self, detections: Detections) -> _Chains:
         """A chain of one link, with no id yet, for each detection."""

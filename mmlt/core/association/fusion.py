@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from mmlt.core.association.appearance import AppearanceScale
-from mmlt.core.association.base import Associator, register_associator
+from mmlt.core.association.base import Associator, register_associator, setting
 from mmlt.core.association.kalman import LAG, POSITION, POSITION_VARIANCE, VELOCITY, BoxFilter, follow_camera
 from mmlt.core.association.pool import Matching, TrackPool, similarity
 from mmlt.core.boxes import Overlaps, overlaps, to_centres, to_corners
@@ -72,16 +72,16 @@ class FusionAssociator(Associator):
         'reach': (0.0, 2.0, 4.0),
     }
 
-    score_threshold: float = 0.55
-    low_score: float = 0.15
-    min_iou: float = 0.13
-    weak_iou: float = 0.58
-    reach: float = 2.0
-    appearance_weight: float = 1.1
-    momentum: float = 0.95
-    agility: float = 0.33
-    max_lost: float = 2.0
-    max_hidden: float = 0.5
+    score_threshold: float = setting(0.55, low=-math.inf)
+    low_score: float = setting(0.15, low=-math.inf)
+    min_iou: float = setting(0.13, high=1)
+    weak_iou: float = setting(0.58, high=1)
+    reach: float = setting(2.0)
+    appearance_weight: float = setting(1.1)
+    momentum: float = setting(0.95, high=1)
+    agility: float = setting(0.33)
+    max_lost: float = setting(2.0)
+    max_hidden: float = setting(0.5)
     camera: bool = True
 
     @property
@@ -102,7 +102,7 @@ class FusionAssociator(Associator):
         self._follower = CameraFollower()
         self._appearance = AppearanceScale()
 
-    def _step(self, detections: Detections, image: View | None) -> Tracks:
+    def step(self, detections: Detections, image: View | None, elapsed: float) -> Tracks:
         pool = self._pool
         lost = pool.seen < pool.frame
         pool.frame += 1
@@ -126,7 +126,7 @@ class FusionAssociator(Associator):
         self._start_tracks(matching, pairs, detections)
         shown = pool.seen == pool.frame
         shown[hidden] = True
-        tracks = pool.report(shown)
+        tracks = pool.report(shown, detections)
         pool.remove(pool.frame - pool.seen > round(self.max_lost * self.fps) * (pool.ids > 0))
         return tracks
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mmlt.core.association.base import Associator, register_associator
+from mmlt.core.association.base import Associator, register_associator, setting
 from mmlt.core.association.kalman import POSITION, VELOCITY, BoxFilter
 from mmlt.core.association.pool import Matching, TrackPool, similarity
 from mmlt.core.boxes import Overlaps, overlaps
@@ -50,12 +50,12 @@ class JDEAssociator(Associator):
         'min_iou': (0.2, 0.35, 0.5),
     }
 
-    max_lost: float | None = None
-    appearance_limit: float = 0.4
-    motion_weight: float = 0.02
-    min_iou: float = 0.5
-    tentative_iou: float = 0.3
-    momentum: float = 0.9
+    max_lost: float | None = setting(None)
+    appearance_limit: float = setting(0.4)
+    motion_weight: float = setting(0.02, high=1)
+    min_iou: float = setting(0.5, high=1)
+    tentative_iou: float = setting(0.3, high=1)
+    momentum: float = setting(0.9, high=1)
     confirm_first_frame: bool = True
 
     @property
@@ -66,7 +66,7 @@ class JDEAssociator(Associator):
         self._pool = TrackPool(MOTION)
         self._longest_gap = round(max(self.fps, 8) if self.max_lost is None else self.max_lost * self.fps)
 
-    def _step(self, detections: Detections, image: View | None) -> Tracks:
+    def step(self, detections: Detections, image: View | None, elapsed: float) -> Tracks:
         pool = self._pool
         confirmed, lost = pool.ids > 0, pool.seen < pool.frame
         pool.frame += 1
@@ -93,7 +93,7 @@ class JDEAssociator(Associator):
         if pool.frame == 0 and self.confirm_first_frame:
             pool.confirm(pool.born == 0)
         self._remove_duplicates()
-        return pool.report(pool.seen == pool.frame)
+        return pool.report(pool.seen == pool.frame, detections)
 
     def _appearance_costs(self, boxes: np.ndarray, embeddings: np.ndarray) -> tuple[np.ndarray, ...]:
         """The rows, columns and costs of the pairs inside the motion gate."""

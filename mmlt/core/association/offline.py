@@ -19,6 +19,10 @@ def refine(
     link_gap: float = 3.0,
     link_iou: float = 0.5,
     smoothing: float = 0.08,
+    *,
+    size: tuple[int, int] | None = None,
+    stride: int = 1,
+    times: np.ndarray | None = None,
 ) -> BoxTable:
     """Link broken tracks, fill their gaps and smooth them.
 

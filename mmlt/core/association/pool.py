@@ -6,7 +6,7 @@ from mmlt.core.assignment import assign
 from mmlt.core.association.kalman import BoxFilter
 from mmlt.core.structures import Detections, Tracks
 
-_COLUMNS = ('states', 'ids', 'labels', 'scores', 'born', 'seen', 'embeddings')
+_COLUMNS = ('states', 'ids', 'labels', 'scores', 'born', 'seen', 'matched', 'embeddings')
 _CHUNK = 4096  # pairs whose embeddings are gathered at once
 
 
@@ -21,6 +21,7 @@ class TrackPool:
         scores: (N,) of the last detection.
         born: (N,) the frame of the first detection.
         seen: (N,) the frame of the last detection.
+        matched: (N,) that detection's index in its frame.
         embeddings: (N, D) unit vectors; D is 0 if the detections have none.
     """
 
@@ -29,7 +30,7 @@ class TrackPool:
         self.frame = -1
         self.last_id = 0
         self.states = np.empty((0, 6, 4))
-        self.ids, self.labels, self.born, self.seen = np.empty((4, 0), np.int64)
+        self.ids, self.labels, self.born, self.seen, self.matched = np.empty((5, 0), np.int64)
         self.scores = np.empty(0)
         self.embeddings = np.empty((0, 0), np.float32)
 
@@ -52,7 +53,7 @@ class TrackPool:
         now = np.full(count, self.frame)
         states = self.motion.start(detections.boxes[columns])
         labels, scores = detections.labels[columns], detections.scores[columns]
-        values = states, np.zeros(count, np.int64), labels, scores, now, now, embeddings
+        values = states, np.zeros(count, np.int64), labels, scores, now, now, columns, embeddings
         for name, new in zip(_COLUMNS, values, strict=True):
             old = getattr(self, name)
             setattr(self, name, np.concatenate([old, new], dtype=old.dtype, casting='unsafe'))
@@ -78,17 +79,21 @@ class TrackPool:
         self.motion.correct(self.states, rows, detections.boxes.take(columns, axis=0), doubt)
         self.scores[rows] = detections.scores[columns]
         self.seen[rows] = self.frame
+        self.matched[rows] = columns
 
     def blend(self, rows: np.ndarray, embeddings: np.ndarray, share: float | np.ndarray) -> None:
         """Move tracks' embeddings towards new ones, by one share or by (M, 1) shares."""
         mixed = (1 - share) * self.embeddings[rows] + share * embeddings
         self.embeddings[rows] = mixed / np.maximum(np.linalg.norm(mixed, axis=1, keepdims=True), 1e-12)
 
-    def report(self, mask: np.ndarray) -> Tracks:
+    def report(self, mask: np.ndarray, detections: Detections) -> Tracks:
         """The confirmed tracks among those that an (N,) mask marks. Those not seen in this frame score 0."""
         rows = (mask & (self.ids > 0)).nonzero()[0]
         scores = self.scores[rows] * (self.seen[rows] == self.frame)
-        return Tracks(self.boxes().take(rows, axis=0), self.ids[rows], scores, self.labels[rows])
+        embeddings = matched_embeddings(
+            detections, np.where(self.seen[rows] == self.frame, self.matched[rows], -1)
+        )
+        return Tracks(self.boxes().take(rows, axis=0), self.ids[rows], scores, self.labels[rows], embeddings)
 
 
 class Matching:
@@ -122,6 +127,15 @@ class Matching:
         """The indices of the matched tracks, and of their detections."""
         rows = (~self.free_tracks).nonzero()[0]
         return rows, self._partner[rows]
+
+
+def matched_embeddings(detections: Detections, columns: np.ndarray) -> np.ndarray | None:
+    """`Tracks.embeddings` for tracks that took ``detections[columns]``, where -1 marks a prediction."""
+    if detections.embeddings is None:
+        return None
+    embeddings = np.zeros((len(columns), detections.embeddings.shape[1]), np.float32)
+    embeddings[columns >= 0] = detections.embeddings[columns[columns >= 0]]
+    return embeddings
 
 
 def similarity(first: np.ndarray, second: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A sequence's detections, kept so that they can be associated once or many times."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 from tqdm import tqdm
 
+from mmlt.core.association.advice import Advice
 from mmlt.core.association.base import Associator
 from mmlt.core.camera import CameraFollower, Motion, Thumbnail
 from mmlt.core.sequence import VideoSequence
@@ -22,12 +24,14 @@ class SequenceDetections:
         frames: (N,) ascending, the frame of each detection.
         detections: (N,) rows, labelled by index into the sequence's classes.
         motions: (F, 2, 3) the camera's motion into each frame in use; NaN where it is unknown.
+        times: (F,) the timestamp of each frame in use, in seconds; None if they are evenly spaced.
     """
 
     sequence: VideoSequence
     frames: np.ndarray
     detections: Detections
     motions: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     def at(self, frame: int) -> Detections:
         """The detections of one frame, as views."""
@@ -39,28 +43,46 @@ class SequenceDetections:
         matrices = (follower.follow(view, self.at(f)) for f, view in zip(frames, thumbnails, strict=True))
         return replace(self, motions=stack_motions(matrices))
 
-    def replay(self, associator: Associator, progress: bool = False) -> BoxTable:
-        """The tracks that a fresh associator makes. Frames with no detection and no track are skipped."""
-        first = frame = self.sequence.frames.start
-        stop = max(self.sequence.frames.stop, int(self.frames.max(initial=-1)) + 1)
-        done, tracks = [], []
+    def replay(
+        self, associator: Associator, progress: bool = False, advice: Advice | None = None
+    ) -> BoxTable:
+        """The tracks that a fresh associator makes. Frames with no detection and no track are skipped.
+
+        Args:
+            associator: Built for the sequence's frame rate, divided by the step of its frames in use.
+            progress: Show a progress bar on a terminal.
+            advice: Is given each frame's detections and tracks.
+        """
+        used = self.sequence.frames
+        frames = range(used.start, max(used.stop, int(self.frames.max(initial=-1)) + 1), used.step)
+        index, done, results = 0, [], []
         with tqdm(
-            desc=self.sequence.name, total=stop - first, unit='frame', disable=not progress or None
+            desc=self.sequence.name, total=len(frames), unit='frame', disable=not progress or None
         ) as bar:
-            while frame < stop:
-                done.append(frame)
-                tracks.append(associator.update(self.at(frame), self._motion(frame - first)))
-                frame += 1
-                if associator.is_idle:
-                    row = self.frames.searchsorted(frame)
-                    frame = int(self.frames[row]) if row < len(self.frames) else stop
-                bar.update(frame - done[-1])
-        return BoxTable.from_tracks(done, tracks)
+            while index < len(frames):
+                detections = self.at(frames[index])
+                tracks = associator.update(detections, self._motion(index), self._time(index))
+                if advice is not None:
+                    advice.add(detections, tracks)
+                done.append(frames[index])
+                results.append(tracks)
+                following = self._next_detected(frames, index) if associator.is_idle else index + 1
+                bar.update(following - index)
+                index = following
+        return BoxTable.from_tracks(done, results)
+
+    def _next_detected(self, frames: range, index: int) -> int:
+        """The index in ``frames`` at or just after the first detection that follows ``frames[index]``."""
+        row = self.frames.searchsorted(frames[index], 'right')
+        return len(frames) if row == len(self.frames) else bisect_left(frames, self.frames[row])
 
     def _motion(self, index: int) -> Motion | None:
         if self.motions is None or index >= len(self.motions) or np.isnan(self.motions[index, 0, 0]):
             return None
         return Motion(self.motions[index])
+
+    def _time(self, index: int) -> float | None:
+        return None if self.times is None or index >= len(self.times) else float(self.times[index])
 
 
 def stack_motions(matrices: Iterable[np.ndarray | None]) -> np.ndarray:
