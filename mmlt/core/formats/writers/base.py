@@ -1,9 +1,12 @@
 """What a format for tracks must offer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from mmlt.core.plugins import Plugins
 from mmlt.core.sequence import VideoSequence
@@ -75,6 +78,18 @@ class TrackWriter(ABC):
     @abstractmethod
     def close(self) -> None:
         """Finish the file. This is also called when tracking stops early."""
+
+
+FIELDS = 'frame', 'time', 'id', 'class', 'left', 'top', 'width', 'height', 'score'
+
+
+def named_rows(frame: int, time: float, tracks: Tracks, classes: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    """The `FIELDS` of each box. Frames count from 1, and numbers are rounded as in the MOT text."""
+    boxes = np.array(tracks.boxes, np.float64)
+    boxes[:, 2:] -= boxes[:, :2]
+    columns = tracks.ids.tolist(), tracks.labels.tolist(), boxes.round(3).tolist(), tracks.scores.tolist()
+    for track_id, label, box, score in zip(*columns, strict=True):
+        yield int(frame) + 1, round(float(time), 6), track_id, classes[label], *box, round(score, 4)
 
 
 WRITERS: Plugins[type[TrackWriter]] = Plugins('format', 'mmlt.core.formats.writers')
