@@ -9,7 +9,7 @@ import numpy as np
 from mmlt.core.dialects import Dialect
 from mmlt.core.errors import MmltError
 from mmlt.core.metrics.matching import match
-from mmlt.core.metrics.pairs import Pairs, spans
+from mmlt.core.metrics.pairs import EPSILON, Pairs, spans
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 
@@ -63,7 +63,7 @@ def scored_classes(
     """
     truth, dialect = sequence.annotations, sequence.dialect
     if truth is None or sequence.unscorable:
-        raise MmltError(sequence.unscorable or f'{sequence.path} has no gt/gt.txt to score against.')
+        raise MmltError(sequence.unscorable or f'{sequence.path} has no annotations to score against.')
     if classes is None:
         scored = set(dialect.classes) - set(dialect.unscored)
         classes = [name for name in sequence.classes if name in scored] or sequence.classes
@@ -73,35 +73,62 @@ def scored_classes(
         truth, results = (table[~_mostly_covered(table, regions)] for table in (truth, results))
 
     for name in classes:
-        label = sequence.classes.index(name)
-        # Rows that are not scored still compete for predictions with the distractors.
-        rivals = truth if dialect.distractors else _of_class(truth, label)
         try:
-            yield _apply_rules(name, rivals, _of_class(results, label), label, dialect)
+            yield _apply_rules(name, sequence.classes.index(name), truth, results, dialect)
         except MmltError as error:
             raise MmltError(f'{sequence.name}: {error}') from None
 
 
-def _apply_rules(
-    name: str, truth: BoxTable, predicted: BoxTable, label: int, dialect: Dialect
-) -> ScoredClass:
-    overlaps = Pairs.between(truth, predicted)
-    targets, distractors = truth.labels == label, _is_among(truth, dialect.distractors)
+def _apply_rules(name: str, label: int, truth: BoxTable, results: BoxTable, dialect: Dialect) -> ScoredClass:
+    """Match the class's predictions to the true boxes at IoU 0.5, and forgive by the outcome."""
+    own_distractors = dialect.class_distractors.get(name, ())
+    # In MOTChallenge every row competes for the predictions, scored or not. Elsewhere other classes do not.
+    rivals = truth
+    if not dialect.distractors:
+        rivals = _select(truth, (truth.labels == label) | _is_among(truth, own_distractors))
+    predicted = _select(results, results.labels == label)
+    overlaps = Pairs.between(rivals, predicted)
+    distractors = _is_among(rivals, dialect.distractors + own_distractors)
+    targets = (rivals.labels == label) & ~distractors
+
     close = overlaps.close
     with_distractor = distractors.take(close.rows)
-    on_distractor, excused = np.zeros((2, len(predicted)), bool)
-    if with_distractor.any():
-        on_distractor[close.columns[with_distractor & match(close, close.ious).chosen]] = True
-    return ScoredClass(name, truth, predicted, overlaps, targets, distractors, on_distractor, excused)
+    excused = _excused_if_unmatched(predicted, truth, dialect)
+    on_distractor = np.zeros(len(predicted), bool)
+    if with_distractor.any() or excused.any():
+        chosen = match(close, close.ious).chosen
+        on_distractor[close.columns[chosen & with_distractor]] = True
+        excused[close.columns[chosen]] = False
+    if dialect.skips_absent and not targets.any():
+        excused[:] = True
+    return ScoredClass(name, rivals, predicted, overlaps, targets, distractors, on_distractor, excused)
 
 
-def _of_class(table: BoxTable, label: int) -> BoxTable:
-    rows = table.labels == label
+def _excused_if_unmatched(predicted: BoxTable, truth: BoxTable, dialect: Dialect) -> np.ndarray:
+    """(M,) mask of the predictions that are too small to count, or more than half inside one crowd."""
+    sizes = predicted.boxes[:, 2:] - predicted.boxes[:, :2]
+    excused = np.zeros(len(predicted), bool)
+    if dialect.min_height is not None:
+        excused |= sizes[:, 1] <= dialect.min_height
+    if dialect.crowds:
+        crowds = truth[_is_among(truth, dialect.crowds)]
+        pairs = Pairs.between(crowds, predicted)
+        areas, boxes = crowds.boxes[pairs.rows], predicted.boxes[pairs.columns]
+        shared = np.minimum(areas[:, 2:], boxes[:, 2:]) - np.maximum(areas[:, :2], boxes[:, :2])
+        share_inside = shared.prod(axis=1) / sizes[pairs.columns].prod(axis=1)
+        excused[pairs.columns[share_inside > 0.5 + EPSILON]] = True
+    return excused
+
+
+def _select(table: BoxTable, rows: np.ndarray) -> BoxTable:
+    """The rows of a mask, without a copy if that is all of them."""
     return table if rows.all() else table[rows]
 
 
 def _is_among(truth: BoxTable, categories: tuple[int, ...]) -> np.ndarray:
-    return np.zeros(len(truth), bool) if truth.categories is None else np.isin(truth.categories, categories)
+    if truth.categories is None or not categories:
+        return np.zeros(len(truth), bool)
+    return np.isin(truth.categories, categories)
 
 
 def _mostly_covered(table: BoxTable, regions: BoxTable) -> np.ndarray:

@@ -17,3 +17,12 @@ def test_visdrone_drops_boxes_half_covered_by_the_union_of_regions(tmp_path):
     assert [scores['combined'][key] for key in ('TP', 'FP', 'FN', 'tracks')] == [2, 1, 0, 2]
     assert scores['classes']['car']['FP'] == 1
     assert evaluate(tmp_path, tmp_path, classes=['bicycle'])['combined']['TP'] == 1
+
+
+def test_visdrone_skips_a_class_in_a_clip_that_lacks_it(tmp_path):
+    car, bus = walk(1, 0, [1, 2], 1, 4, 0, 0), walk(2, 50, [1, 2], 1, 9, 0, 0)
+    for name, truth in {'cars': car, 'buses': bus}.items():
+        write_file(tmp_path / 'annotations' / f'{name}.txt', truth)
+        write_file(tmp_path / f'{name}.txt', car + bus)
+    combined = evaluate(tmp_path, tmp_path)['combined']
+    assert (combined['MOTA'], combined['TP'], combined['FP']) == (100, 4, 0)
