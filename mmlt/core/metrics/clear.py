@@ -1,32 +1,63 @@
 """The CLEAR MOT metrics (Bernardin and Stiefelhagen, 2008)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mmlt.core.metrics.matching import in_frame, match_frame, repeats
-from mmlt.core.metrics.pairs import Pairs, expand, spans
+from mmlt.core.metrics.pairs import Pairs, Terms, expand, spans
 
 _CONTINUITY_BONUS = 1000
 
 
-def count_clear(close: Pairs) -> dict[str, float]:
-    """Matches, switches, fragments and track coverage, from the pairs that are close enough to match."""
+class ClearMatches(NamedTuple):
+    """The K matches, sorted by true track and then by time.
+
+    Attributes:
+        rows: (K,) indices of the true boxes.
+        columns: (K,) indices of the predicted boxes.
+        tracks: (K,) true tracks.
+        ious: (K,).
+        switched: (K,) mask of the ID switches: the track's last match was with another predicted track.
+        resumed: (K,) mask of the fragments: the track was matched before, but not in the last step.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    tracks: np.ndarray
+    ious: np.ndarray
+    switched: np.ndarray
+    resumed: np.ndarray
+
+
+def match_clear(close: Pairs) -> ClearMatches:
+    """Choose CLEAR's matches among the pairs that are close enough."""
     steps = _steps(close)
     matched = np.flatnonzero(_match_in_time(close, steps))
     tracks = close.truth.tracks.take(close.rows.take(matched))
-    order = np.argsort((tracks.astype(np.int64) << 32) + steps.take(matched))
+    order = np.argsort(tracks, kind='stable')
     matched, tracks = matched.take(order), tracks.take(order)
-    same_track = np.diff(tracks) == 0
+    same_track = np.diff(tracks, prepend=-1) == 0
+    switched = same_track & (np.diff(close.links.take(matched), prepend=0) != 0)
+    resumed = same_track & (np.diff(steps.take(matched), prepend=0) > 1)
+    rows, columns, ious = (values.take(matched) for values in (close.rows, close.columns, close.ious))
+    return ClearMatches(rows, columns, tracks, ious, switched, resumed)
 
-    lengths = np.bincount(close.truth.tracks)
-    coverage = np.bincount(tracks, minlength=len(lengths))[lengths > 0] / lengths[lengths > 0]
+
+def clear_terms(matches: ClearMatches, lengths: np.ndarray) -> dict[str, Terms]:
+    """Matches, switches, fragments and coverage, given the (T,) number of boxes in each true track."""
+    found = np.bincount(matches.tracks, minlength=len(lengths))
+    present = np.flatnonzero(lengths)
+    coverage = found[present] / lengths[present]
     return {
-        'TP': len(matched),
-        'MOTP': close.ious.take(matched).sum(),
-        'IDSW': (same_track & (np.diff(close.links.take(matched)) != 0)).sum(),
-        'Frag': (same_track & (np.diff(steps.take(matched)) > 1)).sum(),
-        'MT': (coverage > 0.8).sum(),
-        'ML': (coverage < 0.2).sum(),
-        'tracks': len(coverage),
+        'TP': Terms(present, found[present]),
+        'MOTP': Terms(matches.tracks, matches.ious),
+        'IDSW': Terms(matches.tracks, matches.switched),
+        'Frag': Terms(matches.tracks, matches.resumed),
+        'MT': Terms(present, coverage > 0.8),
+        'ML': Terms(present, coverage < 0.2),
+        'tracks': Terms(present, np.ones_like(present)),
+        'boxes': Terms(present, lengths[present]),
     }
 
 

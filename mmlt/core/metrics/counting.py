@@ -1,10 +1,11 @@
 """Counting a sequence: each class as a whole, and split into head and tail tracks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from mmlt.core.metrics.counts import Counts, Sums
+from mmlt.core.metrics.counts import Counts, IdentitySums, Matches, Sums
 from mmlt.core.metrics.matching import match
 from mmlt.core.metrics.protocol import HEAD_THRESHOLD, ScoredClass, scored_classes
 from mmlt.core.sequence import VideoSequence
@@ -13,31 +14,67 @@ from mmlt.core.structures import BoxTable
 _ONE_MORE_MATCH = 1000  # Outweighs any gain in IoU.
 
 
+class MatchedClass(NamedTuple):
+    """One class of one sequence: the boxes that count, and the matches between them."""
+
+    scored: ScoredClass
+    matches: Matches
+
+
 def count_sequence(
     sequence: VideoSequence,
     results: BoxTable,
     head_threshold: int = HEAD_THRESHOLD,
     classes: Iterable[str] | None = None,
+    *,
+    by_identity: bool = False,
 ) -> Counts:
     """Compare a tracker's results with the annotations, in the frames in use.
+
+    Example:
+        >>> counts = {s.name: count_sequence(s, read_results(f'{s.name}.txt', s)) for s in sequences}
+        >>> report(counts)['combined']['HOTA']
 
     Args:
         sequence: With ground truth.
         results: Labelled by index into ``sequence.classes``, with no id twice in a frame.
         head_threshold: A track with more boxes than this, in the frames in use, is a head track.
         classes: The classes to score; by default those that the benchmark scores.
+        by_identity: Also keep each identity's share of the sums, for resampling.
     """
-    counts = Counts(protocols=frozenset({(sequence.dialect.name, head_threshold)}))
+    return count_matches(sequence, match_classes(sequence, results, classes), head_threshold, by_identity)
+
+
+def match_classes(
+    sequence: VideoSequence, results: BoxTable, classes: Iterable[str] | None = None
+) -> Iterator[MatchedClass]:
+    """The first step of `count_sequence`: apply the benchmark's rules, and match what is left."""
     for scored in scored_classes(sequence, results, classes):
+        yield MatchedClass(scored, Matches.of(scored.pairs))
+
+
+def count_matches(
+    sequence: VideoSequence, classes: Iterable[MatchedClass], head_threshold: int, by_identity: bool = False
+) -> Counts:
+    """The second step of `count_sequence`."""
+    counts = Counts(protocols=frozenset({(sequence.dialect.name, head_threshold)}))
+    for scored, whole in classes:
         tracks = scored.overlaps.truth.tracks
         is_head = np.bincount(tracks, scored.targets).take(tracks) > head_threshold
-        whole = Sums.of(scored.pairs)
-        counts += Counts({scored.name: whole}, _count_group(scored, is_head), _count_group(scored, ~is_head))
+        total, head, tail = (
+            Sums.of(matches, (IdentitySums.of(scored.name, matches),) if by_identity else ())
+            for matches in (
+                whole,
+                _match_group(scored, whole, is_head),
+                _match_group(scored, whole, ~is_head),
+            )
+        )
+        counts += Counts({scored.name: total}, head, tail)
     return counts
 
 
-def _count_group(scored: ScoredClass, members: np.ndarray) -> Sums:
-    """Count the targets in an (N,) mask alone.
+def _match_group(scored: ScoredClass, whole: Matches, members: np.ndarray) -> Matches:
+    """Match the targets in an (N,) mask alone.
 
     As in the long-tail paper's code, the other targets and the distractors first take as many predictions
     as they can.
@@ -46,4 +83,7 @@ def _count_group(scored: ScoredClass, members: np.ndarray) -> Sums:
     ignored = close.where((scored.distractors | (scored.targets & ~members)).take(close.rows))
     counted = ~scored.excused
     counted[ignored.columns[match(ignored, _ONE_MORE_MATCH + ignored.ious).chosen]] = False
-    return Sums.of(scored.overlaps.among(scored.targets & members, counted))
+    targets = scored.targets & members
+    if np.array_equal(targets, scored.targets) and np.array_equal(counted, scored.counted):
+        return whole
+    return Matches.of(scored.overlaps.among(targets, counted))

@@ -5,34 +5,53 @@ from collections.abc import Callable
 import numpy as np
 
 from mmlt.core.metrics.matching import frame_cells, match
-from mmlt.core.metrics.pairs import EPSILON, Pairs, rank, spans
+from mmlt.core.metrics.pairs import EPSILON, Pairs, Terms, rank, spans
 
 ALPHAS = np.arange(0.05, 0.99, 0.05)  # The IoU thresholds that the scores are averaged over.
+_BINS = len(ALPHAS) + 1  # A pair passes from none of them to all.
 
 
-def count_hota(pairs: Pairs) -> dict[str, np.ndarray]:
-    """Sums over the true positives at each of `ALPHAS`: their number, IoU and association scores."""
-    true_lengths, predicted_lengths = (
-        np.bincount(side.tracks, minlength=tracks.max(initial=0) + 1)[tracks]
-        for side, tracks in zip((pairs.truth, pairs.predicted), pairs.link_tracks, strict=True)
-    )
+def match_hota(pairs: Pairs) -> Pairs:
+    """The pairs that HOTA matches. Each is a true positive at the thresholds that its IoU passes."""
+    true_lengths, predicted_lengths = _track_lengths(pairs)
     lengths = true_lengths + predicted_lengths
-
     matched, has_ties = _match(pairs, lengths, _overlap_totals)
     if has_ties:  # The last bit of each sum decides between identical tracks.
         matched, _ = _match(pairs, lengths, _overlap_totals_by_frame)
+    return matched
 
-    ious, (used, links) = matched.ious, rank(matched.links)
-    passed, bins = np.searchsorted(ALPHAS - EPSILON, ious, 'right'), len(ALPHAS) + 1
-    hits = _at_least(np.bincount(links * bins + passed, minlength=len(used) * bins).reshape(-1, bins))
-    squares = hits.astype(float) ** 2
+
+def hota_terms(matched: Pairs) -> dict[str, Terms]:
+    """Each link's true positives at each of `ALPHAS`, and the sums of their association scores."""
+    used, links = rank(matched.links)
+    true_lengths, predicted_lengths = (lengths[used, None] for lengths in _track_lengths(matched))
+    histogram = np.bincount(links * _BINS + _thresholds_passed(matched), minlength=len(used) * _BINS)
+    hits = _at_least(histogram.reshape(-1, _BINS))
+    squares = hits.astype(float) ** 2  # Each of a link's hits scores hits / length.
+    tracks = matched.link_tracks[0, used]
     return {
-        'hits': hits.sum(axis=0),
-        'LocA': _at_least(np.bincount(passed, ious, bins)),
-        'AssA': (squares / (lengths[used, None] - hits)).sum(axis=0),
-        'AssRe': (squares / true_lengths[used, None]).sum(axis=0),
-        'AssPr': (squares / predicted_lengths[used, None]).sum(axis=0),
+        'hits': Terms(tracks, hits),
+        'AssA': Terms(tracks, squares / (true_lengths + predicted_lengths - hits)),
+        'AssRe': Terms(tracks, squares / true_lengths),
+        'AssPr': Terms(tracks, squares / predicted_lengths),
     }
+
+
+def localisation(matched: Pairs) -> np.ndarray:
+    """The total IoU of the true positives at each of `ALPHAS`."""
+    return _at_least(np.bincount(_thresholds_passed(matched), matched.ious, _BINS))
+
+
+def _thresholds_passed(matched: Pairs) -> np.ndarray:
+    return np.searchsorted(ALPHAS - EPSILON, matched.ious, 'right')
+
+
+def _track_lengths(pairs: Pairs) -> tuple[np.ndarray, ...]:
+    """(L,) numbers of boxes in each link's true track, and in its predicted track."""
+    return tuple(
+        np.bincount(side.tracks, minlength=tracks.max(initial=0) + 1)[tracks]
+        for side, tracks in zip((pairs.truth, pairs.predicted), pairs.link_tracks, strict=True)
+    )
 
 
 def _match(pairs: Pairs, lengths: np.ndarray, totals: Callable[[Pairs], np.ndarray]) -> tuple[Pairs, bool]:

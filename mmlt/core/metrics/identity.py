@@ -8,9 +8,10 @@ from mmlt.core.metrics.pairs import MIN_IOU, Pairs, rank
 _LARGEST_MATRIX = 2**22
 
 
-def count_identity(close: Pairs) -> dict[str, int]:
-    """The boxes explained when each true track keeps the predicted track that suits the whole best."""
-    shared = np.bincount(close.links[close.ious >= MIN_IOU])
+def match_identities(close: Pairs) -> Pairs:
+    """The pairs that count when each true track keeps the one predicted track that suits the whole best."""
+    is_enough = close.ious >= MIN_IOU  # TrackEval leaves no room for rounding here.
+    shared = np.bincount(close.links[is_enough])
     links = np.flatnonzero(shared)
     (rows, columns), gains = close.link_tracks[:, links], shared[links].astype(float)
     sure, rest = settle(rows, columns, gains, margin=0)
@@ -22,4 +23,6 @@ def count_identity(close: Pairs) -> dict[str, int]:
         from mmlt.core.assignment import assign
 
         chosen = assign(*problem)
-    return {'IDTP': int(gains[sure].sum() + gains[rest][chosen].sum())}
+    kept = np.zeros(close.link_tracks.shape[1], bool)
+    kept[links[sure]] = kept[links[rest][chosen]] = True
+    return close.where(is_enough & kept.take(close.links))

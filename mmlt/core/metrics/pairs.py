@@ -27,6 +27,13 @@ class Side(NamedTuple):
         return type(self)(self.frames[rows], self.tracks[rows])
 
 
+class Terms(NamedTuple):
+    """The terms of one sum, such as the number of matches: (K,) true tracks and what each adds, (K, ...)."""
+
+    tracks: np.ndarray
+    values: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Pairs of a true and a predicted box in the same frame, sorted by the true box.

@@ -5,12 +5,17 @@ from typing import Any
 
 from mmlt.core.dialects import DIALECTS
 from mmlt.core.errors import MmltError
-from mmlt.core.metrics.counts import Counts
+from mmlt.core.metrics.counts import GROUPS, Counts
+from mmlt.core.tables import format_table
 
 Report = dict[str, Any]
 
 FORMAT_VERSION = 1
 COLUMNS = 'HOTA', 'DetA', 'AssA', 'MOTA', 'MOTP', 'IDF1', 'recall', 'FP', 'FN', 'IDSW', 'MT', 'ML', 'Frag'
+GROUPS_DO_NOT_ADD_UP = (
+    'Head and tail are matched separately, each after the other has taken the predictions on its boxes, '
+    'so their counts need not add up to the total and can exceed it.'
+)
 
 
 def report(counts: Mapping[str, Counts]) -> Report:
@@ -39,32 +44,35 @@ def report(counts: Mapping[str, Counts]) -> Report:
     }
 
 
-def format_report(scores: Report) -> str:
-    """A table of a `report`, followed by its protocol."""
-    groups = [
-        scores['sequences'],
-        scores['classes'],
-        {key: scores[key] for key in ('combined', 'head', 'tail')},
-    ]
+def format_report(scores: Report, style: str = 'text') -> str:
+    """A table of a `report`, in one of `mmlt.core.tables.STYLES`. As text, its protocol follows."""
+    groups = [scores['sequences'], scores['classes'], {key: scores[key] for key in GROUPS}]
     if len(scores['classes']) == 1:
         del groups[1]
-    blocks = [[[name, *(_cell(row, key) for key in COLUMNS)] for name, row in g.items()] for g in groups]
-    blocks[0].insert(0, ['', *COLUMNS])
-    first, *widths = (max(len(row[i]) for block in blocks for row in block) for i in range(len(COLUMNS) + 1))
-    tables = [
-        '\n'.join('  '.join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in block)
-        for block in blocks
+    blocks = [
+        [[name, *(format_score(row, key) for key in COLUMNS)] for name, row in g.items()] for g in groups
     ]
+    table = format_table(['', *COLUMNS], blocks, style)
+    if style != 'text':
+        return table
+    notes = describe_protocol(scores)
+    if max(scores['head']['IDSW'], scores['tail']['IDSW']) > scores['combined']['IDSW']:
+        notes += f'\n{GROUPS_DO_NOT_ADD_UP}'
+    return f'{table}\n\n{notes}'
+
+
+def describe_protocol(scores: Report) -> str:
+    """Two lines on how a `report` was counted."""
     protocol = scores['protocol']
-    notes = (
+    return (
         f'Protocol: {"; ".join(map(_describe, protocol["dialects"]))}.\n'
         f'Head: {scores["head"]["tracks"]} tracks of more than {protocol["head_threshold"]} boxes. '
         f'Tail: the other {scores["tail"]["tracks"]}.'
     )
-    return '\n\n'.join([*tables, notes])
 
 
-def _cell(row: Mapping[str, float], key: str) -> str:
+def format_score(row: Mapping[str, float], key: str) -> str:
+    """One of a row's scores as the table shows it."""
     if isinstance(row[key], int):
         return str(row[key])
     return f'{row[key]:.2f}' if row['boxes'] else '-'
