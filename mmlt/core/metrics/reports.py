@@ -64,8 +64,9 @@ def format_report(scores: Report, style: str = 'text') -> str:
 def describe_protocol(scores: Report) -> str:
     """Two lines on how a `report` was counted."""
     protocol = scores['protocol']
+    rules = '; '.join(f'{name}, {DIALECTS[name].rules}' for name in protocol['dialects'])
     return (
-        f'Protocol: {"; ".join(map(_describe, protocol["dialects"]))}.\n'
+        f'Protocol: {rules}.\n'
         f'Head: {scores["head"]["tracks"]} tracks of more than {protocol["head_threshold"]} boxes. '
         f'Tail: the other {scores["tail"]["tracks"]}.'
     )
@@ -76,10 +77,3 @@ def format_score(row: Mapping[str, float], key: str) -> str:
     if isinstance(row[key], int):
         return str(row[key])
     return f'{row[key]:.2f}' if row['boxes'] else '-'
-
-
-def _describe(name: str) -> str:
-    dialect = DIALECTS[name]
-    if ignored := dialect.distractors or dialect.regions:
-        return f'{name}, forgiving predictions on classes {", ".join(map(str, ignored))}'
-    return f'{name}, with no distractor classes'
