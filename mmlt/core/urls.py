@@ -1,6 +1,14 @@
 """Keeping the secrets in URLs out of messages and files."""
 
+import hmac
+import os
 import re
+import secrets
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from mmlt.core.files import cache_dir
 
 # One slash is enough, because that is how a URL looks when it is mistyped or has been through `Path`.
 # A scheme has at least two letters, unlike a Windows drive.
@@ -29,3 +37,27 @@ def redact(text: str) -> str:
         return public_url(found[0]) if re.search('[@?]', found[0]) else found[0]
 
     return re.sub(rf'\b{_SCHEME}[^\s\'"]+', shorten, text)
+
+
+def url_identity(url: str) -> str:
+    """The `public_url`, and a digest that tells the URL from others of that host.
+
+    A plain digest would let its readers test guesses at a password in the path or the query. So this one is
+    keyed with random bytes that stay in the cache folder.
+    """
+    without_user = re.sub('(?<=://)[^/?#]*@', '', url, count=1)
+    digest = hmac.digest(_digest_key(cache_dir() / 'url-key'), os.fsencode(without_user), 'sha256')
+    return f'{public_url(url)} #{digest.hex()[:8]}'
+
+
+@cache
+def _digest_key(path: Path) -> bytes:
+    """The key in a file that is made on first use. If it cannot be, the key lasts as long as the process."""
+    key = secrets.token_bytes(32)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, 'xb', opener=partial(os.open, mode=0o600)) as file:
+            file.write(key)
+    with suppress(OSError):
+        return path.read_bytes() or key
+    return key

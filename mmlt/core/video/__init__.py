@@ -1,17 +1,25 @@
 """Frames in, from files, folders, cameras and streams, and annotated video out."""
 
 from mmlt.core.video.images import Picture, read_image
-from mmlt.core.video.painter import TrackPainter
-from mmlt.core.video.sources import Frame, ImageFiles, Source, is_live, open_source
+from mmlt.core.video.index import VideoIndex, index_video
+from mmlt.core.video.opening import is_live, open_source
+from mmlt.core.video.painter import Mark, TrackPainter, draw_caption
+from mmlt.core.video.source import Frame, ImageFiles, Source
+from mmlt.core.video.video_file import VideoFile
 from mmlt.core.video.writer import VideoWriter
 
 __all__ = [
     'Frame',
     'ImageFiles',
+    'Mark',
     'Picture',
     'Source',
     'TrackPainter',
+    'VideoFile',
+    'VideoIndex',
     'VideoWriter',
+    'draw_caption',
+    'index_video',
     'is_live',
     'open_source',
     'read_image',

@@ -2,55 +2,120 @@
 
 import colorsys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mmlt.core.structures import BoxTable, Tracks
+from mmlt.core.video.lettering import Colour, caption_patch
 
-_GOLDEN_RATIO = 0.618034  # steps of this around the hue circle keep neighbouring ids far apart
-_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_GOLDEN_RATIO = 0.618034  # Steps of this around the hue circle keep neighbouring ids far apart.
+
+
+class Mark(NamedTuple):
+    """A box to single out, such as a tracking error.
+
+    Attributes:
+        box: Left, top, right and bottom.
+        text: Written under it.
+        colour: Blue, green and red, from 0 to 255.
+        dashed: For a box that is not there, such as a missed object's.
+    """
+
+    box: ArrayLike
+    text: str
+    colour: Colour
+    dashed: bool = False
 
 
 class TrackPainter:
     """Draws the tracks of one video, frame after frame.
 
+    Example:
+        >>> painter = TrackPainter(['person', 'car'])
+        >>> drawn = painter.draw(image, tracks, [Mark((10, 20, 50, 90), 'missed', (0, 0, 255))])
+
     Args:
-        classes: names to show beside the ids, when there are several.
-        trail: how many frames of each track's path to show.
+        classes: Names to show beside the ids, when there are several.
+        trail: How many frames of each track's path to show.
+        colour: One BGR colour for all tracks. By default each id has its own.
     """
 
-    def __init__(self, classes: Sequence[str] = (), trail: int = 30) -> None:
-        self._classes = classes
+    def __init__(self, classes: Sequence[str] = (), trail: int = 30, colour: Colour | None = None) -> None:
+        self._classes, self._colour = classes, colour
         self._feet: deque[dict[int, tuple[int, int]]] = deque(maxlen=trail)
 
-    def draw(self, image: np.ndarray, tracks: Tracks | BoxTable) -> np.ndarray:
-        """A copy of the BGR frame (H, W, 3) with its tracks on it."""
+    def draw(self, image: np.ndarray, tracks: Tracks | BoxTable, marks: Iterable[Mark] = ()) -> np.ndarray:
+        """A copy of the BGR frame (H, W, 3) with its tracks on it, and ``marks`` on top of them."""
         canvas = image.copy()
-        side = max(image.shape[:2])
-        thickness = max(round(side / 700), 1)
-        ids, boxes = tracks.ids.tolist(), tracks.boxes.clip(-side, 2 * side).round().astype(int).tolist()
+        thickness, text_size = _line_and_text_size(canvas)
+        ids, boxes = tracks.ids.tolist(), _pixels(tracks.boxes, canvas)
+        colours = [self._colour or _colour_of(track) for track in ids]
         self._feet.append({i: ((x1 + x2) // 2, y2) for i, (x1, _, x2, y2) in zip(ids, boxes, strict=True)})
-        for track, box, label in zip(ids, boxes, tracks.labels.tolist(), strict=True):
-            colour = _colour(track)
-            path = np.array([feet[track] for feet in self._feet if track in feet], np.int32)
-            cv2.polylines(canvas, [path], False, colour, thickness, cv2.LINE_AA)
+        for track, box, colour in zip(ids, boxes, colours, strict=True):
+            if path := [feet[track] for feet in self._feet if track in feet]:
+                cv2.polylines(canvas, [np.array(path, np.int32)], False, colour, thickness)
             cv2.rectangle(canvas, box[:2], box[2:], colour, thickness)
-            caption = f'{self._classes[label]} {track}' if len(self._classes) > 1 else str(track)
-            _tag(canvas, caption, box[0], box[1], colour, thickness)
+        # Captions come last, so that no line crosses them.
+        for track, label, box, colour in zip(ids, tracks.labels.tolist(), boxes, colours, strict=True):
+            patch = caption_patch(self._caption(track, label), text_size, colour)
+            _paste(canvas, patch, box[0], box[1] - len(patch))
+        for mark in marks:
+            [box] = _pixels(mark.box, canvas)
+            if mark.dashed:
+                cv2.polylines(canvas, _dashes(box, 6 * thickness), False, mark.colour, 2 * thickness)
+            else:
+                cv2.rectangle(canvas, box[:2], box[2:], mark.colour, 2 * thickness)
+            if mark.text:
+                draw_caption(canvas, mark.text, box[0], box[3], mark.colour)
         return canvas
 
+    def _caption(self, track: int, label: int) -> str:
+        is_named = len(self._classes) > 1 and 0 <= label < len(self._classes)
+        return f'{self._classes[label]} {track}' if is_named else str(track)
 
-def _colour(track: int) -> list[float]:
-    return [255 * channel for channel in colorsys.hsv_to_rgb(track * _GOLDEN_RATIO % 1, 0.65, 1.0)]
+
+def draw_caption(canvas: np.ndarray, text: str, x: int, y: int, colour: Colour) -> tuple[int, int]:
+    """Write ``text`` in place, on a patch of ``colour`` whose top left corner is at (x, y).
+
+    Returns:
+        The patch's width and height.
+    """
+    patch = caption_patch(text, _line_and_text_size(canvas)[1], tuple(colour))
+    _paste(canvas, patch, x, y)
+    return patch.shape[1], patch.shape[0]
 
 
-def _tag(canvas: np.ndarray, text: str, x: int, y: int, colour: list[float], thickness: int) -> None:
-    """Write ``text`` on a patch of ``colour`` above (x, y), moved inside the frame if need be."""
-    scale = 0.2 + 0.2 * thickness
-    (width, height), _ = cv2.getTextSize(text, _FONT, scale, 1)
-    width, height = width + 2 * thickness, height + 2 * thickness
-    x, y = max(min(x, canvas.shape[1] - width), 0), max(y, height)
-    cv2.rectangle(canvas, (x, y - height), (x + width, y), colour, cv2.FILLED)
-    cv2.putText(canvas, text, (x + thickness, y - thickness), _FONT, scale, (0, 0, 0), 1, cv2.LINE_AA)
+def _line_and_text_size(canvas: np.ndarray) -> tuple[int, int]:
+    thickness = max(round(max(canvas.shape[:2]) / 700), 1)
+    return thickness, 6 + 5 * thickness
+
+
+def _dashes(box: list[int], length: int) -> list[np.ndarray]:
+    """The outline of a box as dashes and gaps of one ``length``. Each dash is its two ends."""
+    x1, y1, x2, y2 = box
+    across = [[(x, y), (min(x + length, x2), y)] for x in range(x1, x2, 2 * length) for y in (y1, y2)]
+    down = [[(x, y), (x, min(y + length, y2))] for y in range(y1, y2, 2 * length) for x in (x1, x2)]
+    return list(np.array(across + down, np.int32))
+
+
+def _pixels(boxes: ArrayLike, canvas: np.ndarray) -> list[list[int]]:
+    """Boxes as whole numbers that OpenCV can draw, however far outside the frame they reach."""
+    side = max(canvas.shape[:2])
+    return np.reshape(boxes, (-1, 4)).clip(-side, 2 * side).round().astype(int).tolist()
+
+
+def _colour_of(track: int) -> Colour:
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(track * _GOLDEN_RATIO % 1, 0.65, 1.0))
+
+
+def _paste(canvas: np.ndarray, patch: np.ndarray, x: int, y: int) -> None:
+    """Put ``patch`` with its top left corner at (x, y), moved inside the frame if need be."""
+    patch = patch[: canvas.shape[0], : canvas.shape[1]]
+    height, width, _ = patch.shape
+    x = max(min(x, canvas.shape[1] - width), 0)
+    y = max(min(y, canvas.shape[0] - height), 0)
+    canvas[y : y + height, x : x + width] = patch

@@ -1,55 +1,105 @@
 """H.264 video that browsers play."""
 
 import logging
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
 import av
+import cv2
 import numpy as np
+
+from mmlt.core.errors import MmltError
+from mmlt.core.files import atomic_path
+from mmlt.core.video.decoding import Demuxer, Unreadable
 
 logger = logging.getLogger(__name__)
 
-_BT601 = 6  # FFmpeg's number for the matrix it converts with; players assume another for untagged HD
+_TICKS = 90_000  # a second; the usual frame rates divide it
+_MAX_WAITING = 4  # frames that the encoder may lag behind
+_BT601 = 6  # FFmpeg's number for the matrix that colours are converted with; players assume another for HD
+_ENCODER = {'preset': 'ultrafast', 'tune': 'zerolatency', 'crf': '25'}
+# Each frame reaches the disk as a fragment that needs nothing after it.
+_MUXER = {'movflags': 'frag_every_frame+empty_moov+default_base_moof', 'flush_packets': '1'}
 
 
 class VideoWriter:
-    """Writes frames to an MP4 file, which is playable however the ``with`` block ends.
+    """Writes frames to an MP4 file, which plays even if the process is killed. Another thread encodes them.
+
+    Example:
+        >>> with open_source('street.mp4') as source, VideoWriter('copy.mp4', source.fps) as video:
+        ...     for frame in source.frames():
+        ...         video.write(frame.picture, frame.time)
 
     Args:
-        path: the file, made at the first frame.
-        fps: frames a second.
-        comment: stored in the file, for `comment_of`.
+        path: The file, made at the first frame.
+        fps: Frames a second, for frames that come without a time.
+        pixel_aspect: How much wider than high a player should show each pixel.
     """
 
-    def __init__(self, path: str | Path, fps: float, comment: str = '') -> None:
-        self._path, self._comment = Path(path).absolute(), comment
-        self._rate = Fraction(fps).limit_denominator(1001)
+    def __init__(
+        self, path: str | Path, fps: float, comment: str = '', *, pixel_aspect: Fraction = Fraction(1)
+    ) -> None:
+        self._path, self._fps, self._pixel_aspect = Path(path).absolute(), fps, pixel_aspect
+        self._comment = comment
         self._stream: av.VideoStream | None = None
+        self._thread = ThreadPoolExecutor(1, 'mmlt-encoder')
+        self._waiting: deque[Future[None]] = deque()
+        self._origin = self._time = 0.0
+        self._ticks = -1
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._stream is not None:
-            with self._container:
-                self._container.mux(self._stream.encode(None))
-            self._stream = None
+        self.close()
 
-    def write(self, image: np.ndarray) -> None:
-        """Append a BGR frame (H, W, 3). The first sets the video's size."""
+    def write(self, image: np.ndarray, time: float | None = None) -> None:
+        """Append a BGR frame (H, W, 3). The first sets the video's size, and its time is the video's start.
+
+        Args:
+            image: The frame. The caller may change it afterwards.
+            time: When it is shown, in seconds. By default, 1 / fps after the frame before.
+        """
+        self._time = self._time + 1 / self._fps if time is None else time
         if self._stream is None:
             self._stream = self._open(image.shape[1], image.shape[0])
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format='bgr24')
-        self._container.mux(self._stream.encode(frame))
+            self._origin = self._time
+        ticks = max(round((self._time - self._origin) * _TICKS), self._ticks + 1)
+        # Only the last frame's duration counts, since the others last until the next.
+        duration = ticks - self._ticks if ticks else round(_TICKS / self._fps)
+        self._ticks = ticks
+        if self._stream.pix_fmt == 'yuv420p' and image.shape[:2] == (self._stream.height, self._stream.width):
+            planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # several times quicker than FFmpeg
+            picture = av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
+        else:
+            picture = av.VideoFrame.from_ndarray(image.copy(), format='bgr24')
+        picture.pts, picture.time_base = ticks, Fraction(1, _TICKS)
+        self._waiting.append(self._thread.submit(self._encode, self._stream, picture, duration))
+        if len(self._waiting) > _MAX_WAITING:
+            self._waiting.popleft().result()
+
+    def close(self) -> None:
+        """Encode the frames that are waiting, and finish the file."""
+        if self._stream is not None:
+            self._stream = None
+            self._waiting.append(self._thread.submit(self._finish))
+        self._thread.shutdown()
+        while self._waiting:
+            self._waiting.popleft().result()
 
     def _open(self, width: int, height: int) -> av.VideoStream:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._container = av.open(str(self._path), 'w', format='mp4', options={'movflags': '+faststart'})
+        self._container = av.open(str(self._path), 'w', format='mp4', container_options=_MUXER)
         self._container.metadata['comment'] = self._comment
-        stream = self._container.add_stream('h264', self._rate, options={'preset': 'veryfast', 'crf': '21'})
+        stream = self._container.add_stream('h264', Fraction(self._fps).limit_denominator(1001), _ENCODER)
         stream.width, stream.height, stream.pix_fmt = width, height, 'yuv420p'
+        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
         stream.codec_context.colorspace = _BT601
+        stream.codec_context.sample_aspect_ratio = self._pixel_aspect
+        stream.codec_context.thread_count = 1
         if width % 2 or height % 2:
             stream.pix_fmt = 'yuv444p'
             logger.warning(
@@ -58,11 +108,46 @@ class VideoWriter:
             )
         return stream
 
+    def _encode(self, stream: av.VideoStream, picture: av.VideoFrame, duration: int) -> None:
+        try:
+            for packet in stream.encode(picture):  # The encoder holds no frame back.
+                packet.duration = duration
+                self._container.mux(packet)
+        except av.FFmpegError as error:
+            raise self._failure(error) from None
+
+    def _finish(self) -> None:
+        try:
+            self._container.close()
+            _join_fragments(self._path)
+        except av.FFmpegError as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: av.FFmpegError) -> MmltError:
+        return MmltError(
+            f'{self._path} cannot be written ({error.strerror}). Check the folder and its space.'
+        )
+
+
+def _join_fragments(path: Path) -> None:
+    """Make a fragmented MP4 an ordinary one, whose header tells players its length and where to seek."""
+    with (
+        atomic_path(path) as scratch,
+        av.open(str(path)) as fragments,
+        av.open(str(scratch), 'w', format='mp4', container_options={'movflags': 'faststart'}) as joined,
+    ):
+        joined.metadata.update(fragments.metadata)
+        track = joined.add_stream_from_template(fragments.streams.video[0])
+        for packet in fragments.demux():
+            if packet.size:
+                packet.stream = track
+                joined.mux(packet)
+
 
 def comment_of(path: Path) -> str | None:
     """The comment stored in a video file, if it is one and has one."""
     try:
-        with av.open(str(path.absolute()), metadata_errors='replace') as container:
-            return container.metadata.get('comment')
-    except av.FFmpegError:
+        with Demuxer(str(path.absolute()), str(path)) as demuxer:
+            return demuxer.container.metadata.get('comment')
+    except Unreadable:
         return None

@@ -1,0 +1,114 @@
+"""From what a user types to a source: image files, a video file, a stream or a camera."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from mmlt.core.errors import MmltError
+from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order
+from mmlt.core.sequence import VideoSequence
+from mmlt.core.urls import is_url, public_url, redact, url_identity
+from mmlt.core.video.decoding import Unreadable
+from mmlt.core.video.live import Camera, LiveSource
+from mmlt.core.video.source import MAX_FPS, ImageFiles, Source, choose_frames
+from mmlt.core.video.streams import Recording, StreamConnection
+from mmlt.core.video.video_file import VideoFile
+
+
+def is_live(source: str | int | Path) -> bool:
+    """Whether ``source`` is a camera index or a URL, rather than a path.
+
+    Only `Source.live` tells a live stream from a file on a server.
+    """
+    if isinstance(source, int):
+        return True
+    is_index = isinstance(source, str) and re.fullmatch('[0-9]{1,3}', source)
+    return bool(is_index or is_url(source)) and not os.path.exists(source)  # noqa: PTH110
+
+
+def open_source(
+    source: str | int | Path | VideoSequence, fps: float | None = None, frames: slice = slice(None)
+) -> Source:
+    """Open a video file, a folder of images, a camera index or a stream URL.
+
+    Example:
+        >>> with open_source('street.mp4', frames=slice(300, 600, 2)) as source:
+        ...     for picture, number, time in source.frames():
+        ...         print(number, time)
+
+    Args:
+        source: What to open. Text that names an existing file or folder is never taken for a camera.
+        fps: Replaces the source's timestamps and frame rate.
+        frames: The frames to read, counted from 0. They keep their numbers and times.
+    """
+    if fps is not None and not 0 < fps < MAX_FPS:
+        raise MmltError(f'A frame rate lies between 0 and {MAX_FPS}; {fps} does not.')
+    if min(frames.start or 0, frames.stop or 0) < 0 or (frames.step is not None and frames.step < 1):
+        raise MmltError(
+            'A range of frames runs forward: its ends are not negative, and its step is 1 or more.'
+        )
+    if isinstance(source, VideoSequence):
+        if not (numbers := source.frames[frames]):
+            raise MmltError(f'{source.path} has no frames in this split.')
+        return ImageFiles(source.name, [source.image_path(n) for n in numbers], fps or source.fps, numbers)
+    text = str(source)
+    if is_live(source):
+        return _open_camera(int(text), fps, frames) if text.isdecimal() else _open_url(text, fps, frames)
+    path = Path(text).expanduser()
+    if path.is_dir():
+        return _open_folder(path, fps, frames)
+    if path.is_file():
+        return VideoFile(path, fps, frames)
+    if not path.exists():
+        raise MmltError(
+            f'{redact(text)} does not exist. Give a video, a folder, a camera index or a stream URL.'
+        )
+    # A pipe, or a device such as /dev/video0.
+    connect = partial(StreamConnection, str(path.absolute()), text, is_pipe=path.is_fifo())
+    return _open_stream(connect, text, path.stem, str(path.absolute()), fps, frames)
+
+
+def _open_folder(folder: Path, fps: float | None, frames: slice) -> Source:
+    if not (names := sorted(list_files(folder, IMAGE_SUFFIXES), key=natural_order)):
+        raise MmltError(f'{folder} holds no images ({", ".join(IMAGE_SUFFIXES)}).')
+    numbers = choose_frames(frames, len(names), folder)
+    return ImageFiles(folder.resolve().name, [folder / names[number] for number in numbers], fps, numbers)
+
+
+def _open_camera(index: int, fps: float | None, frames: slice) -> Source:
+    try:
+        camera = Camera(index)
+    except Unreadable:
+        raise MmltError(
+            f'Camera {index} gives no picture. Check that it is connected and not in use.'
+        ) from None
+    return LiveSource(camera, partial(Camera, index), f'camera{index}', f'camera {index}', fps, frames)
+
+
+def _open_url(url: str, fps: float | None, frames: slice) -> Source:
+    label = public_url(url)
+    if '://' not in url:
+        raise MmltError(
+            f'The address of {label} needs two slashes after the colon. Give it as text, in full.'
+        )
+    name = re.sub(r'[^\w.-]+', '-', label).strip('-')
+    return _open_stream(partial(StreamConnection, url, label), label, name, url_identity(url), fps, frames)
+
+
+def _open_stream(
+    connect: Callable[[], StreamConnection],
+    label: str,
+    name: str,
+    identity: str,
+    fps: float | None,
+    frames: slice,
+) -> Source:
+    try:
+        connection = connect()
+    except Unreadable as error:
+        raise MmltError(f'{label}: cannot be read as video ({error}). Check the address.') from None
+    if connection.is_finite:
+        return Recording(connection, name, identity, fps, frames)
+    return LiveSource(connection, connect, name, identity, fps, frames)
