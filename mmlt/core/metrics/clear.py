@@ -1,4 +1,18 @@
-"""The CLEAR MOT metrics (Bernardin and Stiefelhagen, 2008)."""
+"""The CLEAR MOT metrics (Bernardin and Stiefelhagen, 2008).
+
+CLEAR goes frame by frame: a match stands while its boxes overlap enough, and IoU decides the rest. To avoid
+a loop over all frames, call the pairs of one link in consecutive frames a *run*. Once matched, a run stays
+matched to its end. Say that the true tracks A and B have these pairs with the predicted tracks 1 and 2::
+
+    frame    1    2    3    4
+    A, 1     x    x    x
+    A, 2          x    x    x
+    B, 2          x
+
+In frame 1 the pair A1 has no rival, so its run is matched through frame 3, even if 2 fits A better there.
+That rules out A2 in frames 2 and 3, which leaves B2 without a rival. A2 has none in frame 4, where it is an ID
+switch. Only frames in which rivals are left after such reasoning are visited one by one.
+"""
 
 from typing import NamedTuple
 
@@ -68,47 +82,67 @@ def _steps(close: Pairs) -> np.ndarray:
     return np.searchsorted(shared, close.truth.frames.take(close.rows))
 
 
-def _match_in_time(close: Pairs, steps: np.ndarray) -> np.ndarray:
-    """(P,) mask of the matches: last step's matches stand while they can, and IoU decides the rest.
+class _Runs:
+    """The P pairs of ``close`` as runs, and which of them are matched so far.
 
-    Call the pairs of one link in consecutive steps a run. Once matched, a run stays matched to its end.
+    Attributes:
+        order: (P,) indices of the pairs, run after run.
+        matched: (P,) mask.
     """
-    keys = (close.links.astype(np.int64) << 32) + steps
-    order = np.argsort(keys)
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    breaks = np.diff(keys.take(order), append=-1) != 1
-    runs, run_ends = np.cumsum(breaks) - breaks, np.flatnonzero(breaks) + 1
-    matched = np.zeros(len(order), bool)
-    free_rows, free_columns = (
-        np.ones(len(close.truth.frames), bool),
-        np.ones(len(close.predicted.frames), bool),
-    )
 
-    def hold(starts: np.ndarray) -> None:
-        """Match each run from one place in ``order`` to its end."""
-        held = order.take(expand(starts, run_ends[runs[starts]] - starts))
-        matched[held] = True
-        free_rows[close.rows.take(held)] = free_columns[close.columns.take(held)] = False
+    def __init__(self, close: Pairs, steps: np.ndarray) -> None:
+        self._close = close
+        keys = (close.links.astype(np.int64) << 32) + steps
+        self.order = np.argsort(keys, kind='stable')
+        self._places = np.empty_like(self.order)
+        self._places[self.order] = np.arange(len(keys))
+        self._is_last = np.diff(keys.take(self.order), append=-1) != 1
+        self._run_at = np.cumsum(self._is_last) - self._is_last
+        self._stops = np.flatnonzero(self._is_last) + 1
+        self.matched = np.zeros(len(keys), bool)
+        self._free_rows = np.ones(len(close.truth.frames), bool)
+        self._free_columns = np.ones(len(close.predicted.frames), bool)
 
-    # A pair without a rival is matched whatever came before. Its run then rules out rivals in later frames.
-    rest, rows, columns = order, close.rows.take(order), close.columns.take(order)
+    def hold(self, pairs: np.ndarray) -> None:
+        """Match these pairs and the rest of their runs. Pairs of one run must come together, earliest first."""
+        starts = self._places.take(pairs)
+        runs = self._run_at.take(starts)
+        is_earliest = np.ones(len(runs), bool)
+        is_earliest[1:] = runs[1:] != runs[:-1]
+        starts, stops = starts[is_earliest], self._stops.take(runs[is_earliest])
+        held = self.order.take(expand(starts, stops - starts))
+        self.matched[held] = True
+        self._free_rows[self._close.rows.take(held)] = False
+        self._free_columns[self._close.columns.take(held)] = False
+
+    def are_free(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Mask of the pairs of which neither box is matched yet."""
+        return self._free_rows.take(rows) & self._free_columns.take(columns)
+
+    def continue_a_match(self, pairs: slice) -> np.ndarray:
+        """Mask of the pairs whose run was matched in the step before."""
+        before = self._places[pairs] - 1
+        return ~self._is_last[before] & self.matched[self.order[before]]
+
+
+def _match_in_time(close: Pairs, steps: np.ndarray) -> np.ndarray:
+    """(P,) mask of the matches."""
+    runs = _Runs(close, steps)
+    rest, rows, columns = runs.order, close.rows.take(runs.order), close.columns.take(runs.order)
     while len(rest):
-        starts = places.take(rest[~(repeats(rows) | repeats(columns))])
-        hold(starts[np.diff(runs.take(starts), prepend=-1) > 0])
-        left = free_rows.take(rows) & free_columns.take(columns)
+        runs.hold(rest[~(repeats(rows) | repeats(columns))])
+        left = runs.are_free(rows, columns)
         rest, rows, columns = rest[left], rows[left], columns[left]
-        if left.mean() > 0.9:
+        if left.mean() > 0.9:  # Another round would gain little.
             break
 
     rest = np.sort(rest)
     rows, columns = close.rows.take(rest), close.columns.take(rest)
     frames = close.truth.frames.take(rows)
     for start, stop in spans(frames):
-        if np.count_nonzero(free_rows[rows[start:stop]] & free_columns[columns[start:stop]]):
+        if runs.are_free(rows[start:stop], columns[start:stop]).any():
             inside = in_frame(close, frames[start])
-            here = places[inside]
-            continued = ~breaks[here - 1] & matched[order[here - 1]]
-            chosen = match_frame(close, frames[start], _CONTINUITY_BONUS * continued + close.ious[inside])
-            hold(here[chosen & ~matched[inside]])
-    return matched
+            gains = _CONTINUITY_BONUS * runs.continue_a_match(inside) + close.ious[inside]
+            chosen = match_frame(close, frames[start], gains)
+            runs.hold(inside.start + np.flatnonzero(chosen & ~runs.matched[inside]))
+    return runs.matched

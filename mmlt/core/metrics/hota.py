@@ -15,10 +15,12 @@ def match_hota(pairs: Pairs) -> Pairs:
     """The pairs that HOTA matches. Each is a true positive at the thresholds that its IoU passes."""
     true_lengths, predicted_lengths = _track_lengths(pairs)
     lengths = true_lengths + predicted_lengths
-    matched, has_ties = _match(pairs, lengths, _overlap_totals)
-    if has_ties:  # The last bit of each sum decides between identical tracks.
-        matched, _ = _match(pairs, lengths, _overlap_totals_by_frame)
-    return matched
+    if not pairs.is_dense:
+        matched, has_ties = _match(pairs, lengths, _overlap_totals)
+        if not has_ties:
+            return matched
+    # The last bit of each sum decides between identical tracks.
+    return _match(pairs, lengths, _overlap_totals_by_frame)[0]
 
 
 def hota_terms(matched: Pairs) -> dict[str, Terms]:
@@ -62,9 +64,9 @@ def _match(pairs: Pairs, lengths: np.ndarray, totals: Callable[[Pairs], np.ndarr
     alignment = potential / np.maximum(lengths - potential, EPSILON)
     chosen, has_ties = [np.empty(0, bool)], False
     for part in pairs.batches():
-        matching = match(part, alignment.take(part.links) * part.ious)
-        chosen.append(matching.chosen)
-        has_ties |= bool((part.ious[matching.tied] >= ALPHAS[0] - EPSILON).any())
+        choice = match(part, alignment.take(part.links) * part.ious)
+        chosen.append(choice.chosen)
+        has_ties |= bool((part.ious[choice.tied] >= ALPHAS[0] - EPSILON).any())
     return pairs.where(np.concatenate(chosen)), has_ties
 
 

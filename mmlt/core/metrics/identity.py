@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mmlt.core.metrics.matching import settle, solve
+from mmlt.core.metrics.matching import settle
 from mmlt.core.metrics.pairs import MIN_IOU, Pairs, rank
+from mmlt.core.metrics.solver import solve
 
 _LARGEST_MATRIX = 2**22
 
@@ -19,7 +20,7 @@ def match_identities(close: Pairs) -> Pairs:
     problem = rows, columns, gains[rest], (len(tracks), len(predicted_tracks))
     if len(tracks) * len(predicted_tracks) <= _LARGEST_MATRIX:
         chosen = solve(*problem)
-    else:
+    else:  # Ties cannot change the total, and only so many tracks are worth loading Numba for.
         from mmlt.core.assignment import assign
 
         chosen = assign(*problem)

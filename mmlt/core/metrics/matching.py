@@ -1,70 +1,88 @@
 """The best one-to-one matching in every frame, with ties broken as TrackEval breaks them.
 
-TrackEval gives each frame's whole matrix to SciPy. Here, pairs that beat their rivals outright are settled
-for all frames at once, SciPy gets the few that remain, and only a frame with a tie is solved whole.
+TrackEval gives each frame's whole matrix to SciPy. Here most pairs are decided for all frames at once, and
+each step leaves less to the next. Take a frame with true boxes A to E, predictions 1 to 5, and these gains::
+
+         1    2    3    4    5
+    A  0.9  0.2
+    B  0.3  0.8
+    C            0.7  0.6
+    D            0.7  0.5
+    E                      0.4
+
+1. `settle` takes each pair that gains more than all its rivals together: A1 (0.9 > 0.2 + 0.3), B2 and
+   E5. C3 is not sure, as 0.7 < 0.6 + 0.7.
+2. If the rows that are left all have different first choices, they get them; likewise the columns. Here C
+   and D both want 3, and both 3 and 4 want C.
+3. SciPy solves the 2 x 2 problem that is left: C4 and D3, for 1.3.
+4. It solves that again with those two made a little worse. Had D4 gained 0.6, the answer would change to C3
+   and D4, which shows a tie. Only then is the whole matrix solved, as in TrackEval.
 """
 
-import importlib.machinery
-import importlib.util
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mmlt.core.metrics.pairs import Pairs, rank, spans
+from mmlt.core.metrics.solver import solve
 
 _TIE = 1e-9  # Totals closer than this count as equal.
 
 
-def _load_solver() -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-    """SciPy's ``linear_sum_assignment`` alone, since ``scipy.optimize`` loads slower than MOT17 scores."""
-    scipy = importlib.util.find_spec('scipy')
-    folders = [str(Path(scipy.origin).with_name('optimize'))] if scipy and scipy.origin else []
-    if spec := importlib.machinery.PathFinder.find_spec('scipy.optimize._lsap', folders):
-        module = importlib.util.module_from_spec(spec)
-        if spec.loader:
-            spec.loader.exec_module(module)
-            return module.linear_sum_assignment
-    return importlib.import_module('scipy.optimize').linear_sum_assignment
-
-
-linear_sum_assignment = _load_solver()
-
-
-class Matching(NamedTuple):
-    """(P,) masks of the chosen pairs, and of pairs that an equally good matching treats otherwise."""
+class Choice(NamedTuple):
+    """(P,) masks of the chosen pairs, and of pairs that an equally good matching may treat otherwise."""
 
     chosen: np.ndarray
     tied: np.ndarray
 
 
-def match(pairs: Pairs, gains: np.ndarray) -> Matching:
+def match(pairs: Pairs, gains: np.ndarray) -> Choice:
     """Choose the pairs with the largest total of (P,) positive ``gains``, using no box twice."""
+    if pairs.is_dense:  # No pair stands out in a pile of boxes, so the first steps would be wasted.
+        chosen, tied = np.zeros(len(gains), bool), np.ones(len(gains), bool)
+    else:
+        chosen, tied = _match_unless_tied(pairs, gains)
+    frames = pairs.truth.frames.take(pairs.rows[tied])
+    for start, _ in spans(frames):
+        inside = in_frame(pairs, frames[start])
+        chosen[inside] = match_frame(pairs, frames[start], gains[inside])
+    return Choice(chosen, tied)
+
+
+def _match_unless_tied(pairs: Pairs, gains: np.ndarray) -> Choice:
     tied = np.zeros(len(gains), bool)
     chosen, rest = settle(pairs.rows, pairs.columns, gains, margin=_TIE)
     frames = pairs.truth.frames[pairs.rows[rest]]
-    # Nothing beats a frame in which all rows, or all columns, have their first choice.
     for choosers, offers in (pairs.rows, pairs.columns), (pairs.columns, pairs.rows):
-        first = gains[rest] + _TIE >= _best(choosers[rest], gains[rest])
-        clashes = repeats(choosers[rest[first]]) | repeats(offers[rest[first]])
-        disputed = ~_unblocked(rank(frames)[1], np.flatnonzero(first)[clashes])
-        chosen[rest[first & ~disputed]] = True
+        is_first_choice = gains[rest] + _TIE >= _best(choosers[rest], gains[rest])
+        wishes = rest[is_first_choice]
+        clashes = repeats(choosers[wishes]) | repeats(offers[wishes])
+        disputed = ~_unblocked(rank(frames)[1], np.flatnonzero(is_first_choice)[clashes])
+        chosen[rest[is_first_choice & ~disputed]] = True
         rest, frames = rest[disputed], frames[disputed]
         if not len(rest):
-            return Matching(chosen, tied)
+            return Choice(chosen, tied)
     rows, columns = (_renumber(boxes[rest], frames) for boxes in (pairs.rows, pairs.columns))
-    chosen[rest] = best = _solve_each(frames, rows, columns, gains[rest])
-    # The best matching is the only one if it still wins with a handicap.
-    tied[rest] = best != _solve_each(frames, rows, columns, gains[rest] - _TIE * best)
-    for frame in set(frames[tied[rest]].tolist()):
-        inside = in_frame(pairs, frame)
-        chosen[inside] = match_frame(pairs, frame, gains[inside])
-    return Matching(chosen, tied)
+    bounds = list(spans(frames))
+    starts = [start for start, _ in bounds]
+    heights, widths = ((np.maximum.reduceat(side, starts) + 1).tolist() for side in (rows, columns))
+    problems = zip(bounds, zip(heights, widths, strict=True), strict=True)
+    gains = gains[rest]
+    choices = [_solve_and_check(rows[a:b], columns[a:b], gains[a:b], shape) for (a, b), shape in problems]
+    chosen[rest], tied[rest] = map(np.concatenate, zip(*choices, strict=True))
+    return Choice(chosen, tied)
+
+
+def _solve_and_check(
+    rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]
+) -> Choice:
+    """`solve`, and then once more: the best matching is the only one if it still wins with a handicap."""
+    best = solve(rows, columns, gains, shape)
+    return Choice(best, best != solve(rows, columns, gains - _TIE * best, shape))
 
 
 def settle(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: float) -> tuple[np.ndarray, ...]:
-    """Choose the pairs that gain more than the best other pair of their row and of their column together.
+    """Choose the pairs that gain more than all other pairs of their row and their column together.
 
     Swapping such a pair into any matching improves it.
 
@@ -73,7 +91,7 @@ def settle(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: flo
     """
     chosen, rest = np.zeros(len(rows), bool), np.arange(len(rows))
     while len(rest):
-        sure = np.flatnonzero(gains - margin > _best_rival(rows, gains) + _best_rival(columns, gains))
+        sure = np.flatnonzero(gains - margin > _rivals(rows, gains) + _rivals(columns, gains))
         chosen[rest.take(sure)] = True
         left = np.flatnonzero(_unblocked(rows, sure) & _unblocked(columns, sure))
         stalled = len(left) > 0.9 * len(rest)
@@ -93,7 +111,7 @@ def _unblocked(boxes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 def in_frame(pairs: Pairs, frame: int) -> slice:
     """Where the pairs of one frame are."""
-    return slice(*pairs.rows.searchsorted(pairs.truth.frames.searchsorted((frame, frame + 1))))
+    return pairs.of_rows(slice(*pairs.truth.frames.searchsorted((frame, frame + 1))))
 
 
 def frame_cells(pairs: Pairs, frame: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
@@ -110,16 +128,6 @@ def match_frame(pairs: Pairs, frame: int, gains: np.ndarray) -> np.ndarray:
     return solve(rows, columns, gains, shape)
 
 
-def solve(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """(P,) mask of the best matching among pairs that are cells of one matrix."""
-    costs, partners = np.zeros(shape), np.empty(shape[0], np.intp)
-    costs[rows, columns] = -gains
-    partners.fill(-1)
-    matched_rows, matched_columns = linear_sum_assignment(costs)
-    partners[matched_rows] = matched_columns
-    return partners[rows] == columns
-
-
 def repeats(boxes: np.ndarray) -> np.ndarray:
     """(P,) mask of the pairs whose entry in ``boxes`` another pair has too."""
     return (np.bincount(boxes) > 1).take(boxes)
@@ -132,15 +140,9 @@ def _best(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return best.take(boxes)
 
 
-def _best_rival(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """(P,) largest gain of another pair with the same entry in ``boxes``."""
-    rivals = _best(boxes, gains)
-    leaders = np.flatnonzero(gains == rivals)
-    leaders = leaders[~repeats(boxes.take(leaders))]
-    others = gains.copy()
-    others[leaders] = 0
-    rivals[leaders] = _best(boxes, others).take(leaders)
-    return rivals
+def _rivals(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """(P,) total gain of the other pairs with the same entry in ``boxes``."""
+    return np.bincount(boxes, gains).take(boxes) - gains
 
 
 def _renumber(boxes: np.ndarray, frames: np.ndarray) -> np.ndarray:
@@ -148,11 +150,3 @@ def _renumber(boxes: np.ndarray, frames: np.ndarray) -> np.ndarray:
     ranks = rank(boxes)[1]
     starts = np.searchsorted(frames, frames)
     return ranks - np.concatenate(([0], np.maximum.accumulate(ranks) + 1))[starts]
-
-
-def _solve_each(frames: np.ndarray, rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    bounds = list(spans(frames))
-    starts = [start for start, _ in bounds]
-    shapes = zip(*((np.maximum.reduceat(side, starts) + 1).tolist() for side in (rows, columns)), strict=True)
-    parts = zip(bounds, shapes, strict=True)
-    return np.concatenate([solve(rows[a:b], columns[a:b], gains[a:b], shape) for (a, b), shape in parts])

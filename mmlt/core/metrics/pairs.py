@@ -1,4 +1,8 @@
-"""The sparse table of annotations and predictions that overlap."""
+"""The sparse table of annotations and predictions that overlap.
+
+`mmlt.core.boxes.overlaps` sweeps one frame at a time, in Numba. This sweep takes a whole sequence at once in
+NumPy, since loading Numba takes longer than scoring MOT17.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +17,7 @@ from mmlt.core.structures import BoxTable
 
 EPSILON = np.finfo(float).eps
 MIN_IOU = 0.5  # For CLEAR, the identity metrics and the ignore rules.
+_DENSE = 40  # Pairs for each true box.
 _BATCH = 2**16  # Pairs at a time, which keeps the work in the processor's cache.
 
 
@@ -73,6 +78,16 @@ class Pairs:
         """The pairs that overlap enough to be a match for CLEAR and the ignore rules."""
         return self.where(self.ious >= MIN_IOU - EPSILON)
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether boxes are piled on each other, so that each has dozens of pairs."""
+        return len(self.rows) > _DENSE * len(self.truth.frames)
+
+    def of_rows(self, rows: slice) -> slice:
+        """Where the pairs of a range of true boxes are."""
+        # With keys of another type, NumPy would first convert all the rows.
+        return slice(*self.rows.searchsorted(np.array((rows.start, rows.stop), self.rows.dtype)))
+
     def batches(self) -> Iterator[Self]:
         """The pairs in parts of whole frames, each with its own boxes. Small parts need little memory."""
         firsts = sorted(set(self.truth.frames[self.rows[::_BATCH]]))
@@ -80,13 +95,13 @@ class Pairs:
             true, predicted = (
                 slice(*side.frames.searchsorted(span)) for side in (self.truth, self.predicted)
             )
-            part = self._pick(slice(*self.rows.searchsorted((true.start, true.stop))))
+            part = self._pick(self.of_rows(true))
             yield replace(
                 part,
                 truth=self.truth.select(true),
                 predicted=self.predicted.select(predicted),
-                rows=part.rows - true.start,
-                columns=part.columns - predicted.start,
+                rows=part.rows - int(true.start),
+                columns=part.columns - int(predicted.start),
             )
 
     def where(self, mask: np.ndarray) -> Self:

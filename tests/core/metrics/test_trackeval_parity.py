@@ -4,7 +4,7 @@ import scipy.optimize
 
 from benchmarks import scoring
 from mmlt.apis.evaluate import evaluate
-from mmlt.core.metrics import identity, matching
+from mmlt.core.metrics import identity, solver
 from tests.mot_files import write_file, write_sequence
 
 RATIOS = 'HOTA DetA AssA DetRe DetPr AssRe AssPr LocA MOTA MOTP IDF1 IDP IDR CLR_Re CLR_Pr'
@@ -86,4 +86,4 @@ def test_empty_sides_and_boxes_without_area(tmp_path):
 
 def test_solver_is_scipys():
     costs = np.random.default_rng(0).integers(0, 3, (9, 7))
-    assert np.array_equal(matching.linear_sum_assignment(costs), scipy.optimize.linear_sum_assignment(costs))
+    assert np.array_equal(solver.linear_sum_assignment(costs), scipy.optimize.linear_sum_assignment(costs))
