@@ -29,7 +29,8 @@ def write_clip(path, images, fps=25, rotation=0, **options):
     """Encode with PyAV alone, without colour subsampling and with each frame complete in itself."""
     with av.open(str(path), 'w', options=options) as container:
         stream = container.add_stream('h264', fps, options={'crf': '5', 'g': '1', 'preset': 'ultrafast'})
-        stream.height, stream.width, stream.pix_fmt = *images[0].shape[:2], 'yuv444p'
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *images[0].shape[:2], 'yuv444p'
         if rotation:
             stream.set_display_rotation(rotation)
         for image in images:

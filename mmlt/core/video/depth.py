@@ -8,7 +8,7 @@ import numpy as np
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)  # of floats, and of sensors' bit depths
 _OUTLIERS = 0.01  # per cent at each end, for dead and hot pixels
 _MIN_CONTRAST = 0.25  # of a sensor's scale
-_MAX_SAMPLES = 500_000  # from each image
+_MAX_SAMPLES = 200_000  # from each image
 
 
 class ValueRange(NamedTuple):
@@ -24,7 +24,7 @@ def value_range(images: Sequence[np.ndarray]) -> ValueRange:
     It is the smallest usual scale that holds their values, so that 12 bits in a 16-bit file look as their
     top 8 do. Values that fill only a narrow band of it, as temperatures do, are stretched instead.
     """
-    values = np.concatenate([image.ravel()[:: image.size // _MAX_SAMPLES + 1] for image in images])
+    values = np.concatenate([sample_of(image) for image in images])
     values = values[np.isfinite(values)]
     if not len(values):
         return ValueRange(0, 1)
@@ -34,6 +34,11 @@ def value_range(images: Sequence[np.ndarray]) -> ValueRange:
     if fills_the_scale or darkest == brightest:
         return ValueRange(0, white)
     return ValueRange(darkest, brightest)
+
+
+def sample_of(image: np.ndarray) -> np.ndarray:
+    """Enough of an image's values for `value_range`, as a flat copy."""
+    return image.ravel()[:: image.size // _MAX_SAMPLES + 1].copy()
 
 
 def to_eight_bits(image: np.ndarray, shown: ValueRange) -> np.ndarray:

@@ -1,26 +1,40 @@
 """Single frames, as arrays or as image files."""
 
+import logging
+import os
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
+from mmlt.core.media import list_files
+from mmlt.core.video.depth import ValueRange, sample_of, to_eight_bits, value_range
+
+logger = logging.getLogger(__name__)
+
+_END_OF_JPEG = b'\xff\xd9'
+_TIFF_MARKS = (b'II*\0', b'MM\0*')
+_SAMPLED_IMAGES = 16
 
 #: A BGR image (H, W, 3), or a file that holds one.
 Picture = np.ndarray | Path
 
 
 def read_image(path: Path) -> np.ndarray:
-    """The upright BGR pixels (H, W, 3) of an image file. Its size is checked before it is decoded."""
-    with _header(path) as header:
-        check_image_size(header.size, path)
-    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    if image is None:
-        raise MmltError(f'{path} is damaged. Replace the image.')
-    return image
+    """The upright uint8 BGR pixels (H, W, 3) of an image file. Its size is checked before it is decoded.
+
+    Images of more than 8 bits are scaled, and all those of a folder alike, so that a video does not flicker.
+    """
+    image = _stored_pixels(path)
+    if image.dtype != np.uint8:
+        shown = _range_in(path.parent.absolute(), path.suffix, path.parent.stat().st_mtime_ns)
+        image = to_eight_bits(image, shown or value_range([image]))
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
 
 
 def decoded(frame: Picture, size: tuple[int, int]) -> np.ndarray:
@@ -35,15 +49,56 @@ def decoded(frame: Picture, size: tuple[int, int]) -> np.ndarray:
 
 
 def is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
-    """Whether the file is a colour JPEG of ``size`` that needs no turning."""
-    with _header(path) as header:
-        if (header.format, header.mode, header.size) != ('JPEG', 'RGB', size):
-            return False
-        return header.getexif().get(ExifTags.Base.Orientation, 1) == 1
-
-
-def _header(path: Path) -> Image.Image:
+    """Whether the file is a whole colour JPEG of ``size`` that needs no turning."""
     try:
-        return Image.open(path)
+        with path.open('rb') as file, Image.open(file, formats=['JPEG']) as header:
+            if (header.format, header.mode, header.size) != ('JPEG', 'RGB', size):
+                return False
+            if header.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+                return False
+            file.seek(-len(_END_OF_JPEG), os.SEEK_END)
+            return file.read() == _END_OF_JPEG
+    except (OSError, Image.DecompressionBombError):  # `read_image` says what is wrong.
+        return False
+
+
+def _stored_pixels(path: Path) -> np.ndarray:
+    """An image in the file's own type, upright and without transparency: (H, W) or (H, W, 3)."""
+    try:
+        check_image_size(_stated_size(path), path)
     except (OSError, Image.DecompressionBombError) as error:
         raise MmltError(f'{path} cannot be read as an image ({error}). Replace it.') from None
+    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if image is None:
+        raise MmltError(f'{path} is damaged. Replace the image.')
+    return image
+
+
+def _stated_size(path: Path) -> tuple[int, int]:
+    """(width, height) from an image's header."""
+    with path.open('rb') as file:
+        opening = file.read(8)
+        if opening[:4] not in _TIFF_MARKS:
+            with Image.open(path) as header:
+                return header.size
+        # Pillow opens no TIFF file of float colours, but can read its tags.
+        tags = TiffImagePlugin.ImageFileDirectory_v2(opening.ljust(8))
+        file.seek(tags.next)
+        tags.load(file)
+        return tags.get(ExifTags.Base.ImageWidth, 0), tags.get(ExifTags.Base.ImageLength, 0)
+
+
+@lru_cache(maxsize=1024)
+def _range_in(folder: Path, suffix: str, modified: int) -> ValueRange | None:
+    """The range of values in a sample of a folder's deep images. ``modified`` tells when it is stale."""
+    names = list_files(folder, (suffix.lower(),))
+    samples = []
+    for name in names[:: len(names) // _SAMPLED_IMAGES + 1]:
+        with suppress(MmltError):  # A damaged image is named when its own turn comes.
+            if (image := _stored_pixels(folder / name)).dtype != np.uint8:
+                samples.append(sample_of(image))
+    if not samples:
+        return None
+    shown = value_range(samples)
+    logger.info(f'{folder}: values from {shown.black:g} to {shown.white:g} are read as black to white.')
+    return shown

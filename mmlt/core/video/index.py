@@ -16,7 +16,8 @@ from mmlt.core.video.decoding import GUESSED_ORDER, MAX_REORDERING, Demuxer, Dis
 from mmlt.core.video.source import MAX_FPS, rate_or_assumed
 
 NOT_SHOWN = -1
-_COMPLETE = 0.9  # of a file's duration, which may be that of a longer sound track
+_DAMAGE_REACH = 8  # frames between damage and the gap that it leaves, since frames are stored out of order
+_MAX_LOSS = 30.0  # seconds; a longer gap is a damaged timestamp, or the join of two recordings
 _RATE_TOLERANCE = 0.02
 
 PacketKey = tuple[int | None, int | None, int]
@@ -85,41 +86,36 @@ def packet_key(packet: av.Packet) -> PacketKey:
 
 @lru_cache(maxsize=8)
 def _index(path: Path, resolved: Path, size: int, modified: int) -> VideoIndex:
-    with Demuxer(str(resolved), str(path)) as demuxer:
+    """The index of a file. Its size and time of change serve only to tell the cache when it is stale."""
+    with Demuxer.of_file(resolved, str(path)) as demuxer:
         packets = _Packets(demuxer, str(path))
-        stream = demuxer.stream
-        clock = np.array(packets.pts)
-        # AVI files and raw streams do not say when a frame is shown, which matters if frames are reordered.
-        is_guessed = demuxer.container.format.name in GUESSED_ORDER or np.isnan(clock).any()
-        knows_order = not (is_guessed and stream.codec_context.has_b_frames)
-        if is_guessed:
-            clock = np.array(packets.dts)
-        stated = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
-        if np.isnan(clock).any():
-            clock = np.arange(len(clock)) / rate_or_assumed(next(iter(stated), None), path.stem)
-        else:
-            clock = _without_restarts(clock * float(stream.time_base or 0))
+        clock, knows_order = _clock(packets, demuxer, path.stem)
 
         # A file that was cut from a longer one may begin with packets that refer to the part cut off.
-        start = min(packets.first_shown, *packets.keyframes.values(), len(clock) - 1, key=clock.__getitem__)
-        shown = np.flatnonzero((clock >= clock[start]) & ~np.array(packets.discarded, bool))
+        start = clock[[packets.first_shown, *packets.keyframes.values()]].min()
+        shown = np.flatnonzero((clock >= start) & ~np.array(packets.discarded, bool))
         shown = shown[np.argsort(clock[shown], kind='stable')]
-        numbers = np.full(len(clock), NOT_SHOWN)
-        numbers[shown] = np.arange(len(shown))
-        times = clock[shown] - clock[shown[0]]
-        fps = rate_or_assumed(_frame_rate(times, stated), path.stem)
-        if not (np.diff(times) > 0).all():
+        origin = clock[shown[0]]
+        times = clock[shown] - origin
+        fps = rate_or_assumed(_frame_rate(times, demuxer.stated_rates), path.stem)
+        if not np.diff(times).all():
             times = _spread(times, fps)
-        fault = demuxer.fault or _shortfall(demuxer, clock.max() - clock.min() + 2 / fps)
+
+        lost = _lost_frames(times, fps, clock[packets.near_damage] - origin)
+        numbers = np.full(len(clock), NOT_SHOWN)
+        numbers[shown] = np.arange(len(shown)) + np.cumsum(lost)
+        times = np.interp(np.arange(numbers.max() + 1), numbers[shown], times)
+        fault = demuxer.fault or demuxer.shortfall(np.ptp(clock) + 2 / fps)
     return VideoIndex(resolved, times, fps, packets.display, numbers, packets.keyframes, knows_order, fault)
 
 
 class _Packets:
-    """What is kept of each packet of a file, and of its first picture."""
+    """What is kept of each packet of a file, and of its first picture. A packet is known by its place."""
 
     def __init__(self, demuxer: Demuxer, label: str) -> None:
         self.pts, self.dts, self.discarded = array('d'), array('d'), array('b')
         self.keyframes: dict[PacketKey, int] = {}
+        self.near_damage: list[int] = []
         pictures = None
         for place, packet in enumerate(demuxer.packets()):
             self.pts.append(np.nan if packet.pts is None else packet.pts)
@@ -127,6 +123,8 @@ class _Packets:
             self.discarded.append(packet.is_discard)
             if packet.is_keyframe:
                 self.keyframes[packet_key(packet)] = place
+            if demuxer.is_near_damage:
+                self.near_damage.append(place)
             if not pictures:
                 packet.pts = place  # The decoder hands this on to the packet's picture.
                 pictures = demuxer.decode(packet)
@@ -136,6 +134,23 @@ class _Packets:
             raise Unreadable('no frame can be decoded')
         self.first_shown = pictures[0].pts or 0
         self.display = Display(pictures[0], demuxer.stream, label)
+
+
+def _clock(packets: _Packets, demuxer: Demuxer, name: str) -> tuple[np.ndarray, bool]:
+    """A time in seconds for each packet, and whether it is surely that of the packet's own frame.
+
+    AVI files and raw streams do not say when a frame is shown. Their packets get the times of decoding, which
+    are the right times in the wrong order if the codec reorders frames.
+    """
+    stamps, knows_order = np.array(packets.pts), True
+    if demuxer.format in GUESSED_ORDER or np.isnan(stamps).any():
+        stamps, knows_order = np.array(packets.dts), not demuxer.decoder.has_b_frames
+    stamped = np.flatnonzero(~np.isnan(stamps))
+    if len(stamped) <= len(stamps) / 2:
+        fps = rate_or_assumed(next(iter(demuxer.stated_rates), None), name)
+        return np.arange(len(stamps)) / fps, knows_order
+    stamps = np.interp(np.arange(len(stamps)), stamped, stamps[stamped])
+    return _without_restarts(stamps * demuxer.tick), knows_order
 
 
 def _without_restarts(clock: np.ndarray) -> np.ndarray:
@@ -169,13 +184,14 @@ def _spread(times: np.ndarray, fps: float) -> np.ndarray:
     return np.interp(np.arange(len(times)), [*firsts, len(times)], [*distinct, end])
 
 
-def _shortfall(demuxer: Demuxer, seconds: float) -> str | None:
-    """What the header promises, if the file holds less."""
-    stream = demuxer.stream
-    if demuxer.container.format.name == 'avi':  # Its header counts the ticks of its clock, not frames.
-        promised = stream.frames * float(stream.time_base or 0)
-    elif stream.duration:
-        promised = stream.duration * float(stream.time_base or 0)
-    else:
-        promised = (demuxer.container.duration or 0) / av.time_base
-    return f'its header says {promised:.1f} s' if seconds < _COMPLETE * promised else None
+def _lost_frames(times: np.ndarray, fps: float, damage: np.ndarray) -> np.ndarray:
+    """How many frames were lost before each one, judged by the gaps in time at the moments of ``damage``.
+
+    A gap anywhere else is a pause in the recording, and holds no frames.
+    """
+    is_near_damage = np.zeros(len(times), bool)
+    for place in np.searchsorted(times, damage):
+        is_near_damage[max(place - _DAMAGE_REACH, 0) : place + _DAMAGE_REACH + 1] = True
+    gaps = np.diff(times, prepend=0)
+    missing = np.maximum(np.round(gaps * fps) - 1, 0)
+    return np.where(is_near_damage & (gaps < _MAX_LOSS), missing, 0).astype(int)

@@ -1,8 +1,13 @@
 """Captions in any script, from the fonts that the computer has."""
 
 import logging
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +18,70 @@ logger = logging.getLogger(__name__)
 Colour = tuple[int, ...]
 
 _MAX_CHARACTERS = 80
+_MIN_LIGHTNESS = 110  # of a colour on which black is easier to read than white
+_ASCENT = 0.8  # of a line's height, above its baseline
 
 
 @lru_cache(maxsize=1024)
 def caption_patch(text: str, size: int, colour: Colour) -> np.ndarray:
     """A BGR image of one line of ``text``, ``size`` pixels tall, in black or white on ``colour``."""
-    path, legible = _font_for(' '.join(text.split())[-_MAX_CHARACTERS:])
-    font = _load(path, size)
+    runs = [(_load(path, size), ''.join(run)) for path, run in groupby(_legible(text), _font_with)]
+    widths = [font.getlength(run) for font, run in runs]
     margin = size // 6
-    patch = Image.new('RGB', (round(font.getlength(legible)) + 2 * margin, size + 2 * margin), colour)
+    patch = Image.new('RGB', (round(sum(widths)) + 2 * margin, size + 2 * margin), colour)
     blue, green, red = colour
-    is_light = 0.114 * blue + 0.587 * green + 0.299 * red > 110
-    ImageDraw.Draw(patch).text(
-        (margin, patch.height / 2), legible, 'black' if is_light else 'white', font, 'lm'
-    )
+    ink = 'black' if 0.114 * blue + 0.587 * green + 0.299 * red > _MIN_LIGHTNESS else 'white'
+    baseline = margin + round(_ASCENT * size)
+    for (font, run), left in zip(runs, accumulate(widths, initial=margin), strict=False):
+        ImageDraw.Draw(patch).text((left, baseline), run, ink, font, anchor='ls')
     return np.asarray(patch)
 
 
-def _font_for(text: str) -> tuple[Path, str]:
-    return _default_font(), text
+def _legible(text: str) -> str:
+    """``text`` on one line, with each character that no font has as its code point, such as ``U+8ECA``."""
+    line = unicodedata.normalize('NFC', ' '.join(text.split()))
+    if len(line) > _MAX_CHARACTERS:  # Its end holds the id.
+        line = f'{line[: _MAX_CHARACTERS // 2]}...{line[-_MAX_CHARACTERS // 2 :]}'
+    if all(map(_font_with, line)):
+        return line
+    _ask_for_fonts()
+    return ''.join(char if _font_with(char) else f'<U+{ord(char):04X}>' for char in line)
+
+
+@cache
+def _ask_for_fonts() -> None:
+    logger.warning(
+        'No font on this computer has every character of the class names, so the video shows some as code '
+        'points. Install one: on Debian and Ubuntu, fonts-noto-cjk and fonts-noto-core cover most scripts.'
+    )
+
+
+@cache
+def _font_with(char: str) -> Path | None:
+    """The first font that has a character."""
+    if char.isascii():
+        return _default_font()
+    from matplotlib.ft2font import FT2Font
+
+    for path in _all_fonts():
+        with suppress(OSError, RuntimeError):  # a damaged font
+            font = FT2Font(str(path))
+            if font.scalable and font.get_char_index(ord(char)):
+                return path
+    return None
+
+
+def _all_fonts() -> Iterator[Path]:
+    """The default font, and then the system's, with plain faces first."""
+    yield _default_font()
+    from matplotlib.font_manager import findSystemFonts
+
+    def is_fancy(path: Path) -> bool:
+        return bool(re.search('bold|italic|oblique|light|thin|black|serif', path.name.lower()))
+
+    # The Last Resort font has a placeholder for every character.
+    paths = [Path(name) for name in sorted(findSystemFonts()) if 'lastresort' not in name.lower()]
+    yield from sorted(paths, key=is_fancy)
 
 
 @cache

@@ -32,11 +32,13 @@ class Connection(ABC):
         size: (width, height) of the upright frames.
         stated_fps: The rate that it claims, if any.
         pixel_aspect: As for `Source`.
+        is_finite: Whether it is a recording, which has an end and waits for its reader.
     """
 
     size: tuple[int, int]
     stated_fps: float | None
     pixel_aspect = Fraction(1)
+    is_finite = False
 
     @abstractmethod
     def pictures(self) -> Iterator[tuple[Any, int, float]]:
@@ -80,10 +82,10 @@ class LiveSource(Source):
         self._has_own_times = fps is None
         self._chosen = range(sys.maxsize)[frames]
         self._reconnect = reconnect
-        self._changed = threading.Condition()  # guards the next three
+        self._changed = threading.Condition()  # guards the next four
         self._newest: tuple[Connection, Any, int, float] | None = None
         self._error: Exception | None = None
-        self._closed = False
+        self._ended = self._closed = False
         self._thread = threading.Thread(target=self._run, args=[connection], name=name, daemon=True)
         self._thread.start()
 
@@ -123,7 +125,7 @@ class LiveSource(Source):
 
     def _take(self) -> tuple[Connection, Any, int, float] | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._newest or self._error or self._closed)
+            self._changed.wait_for(lambda: self._newest or self._ended or self._closed)
             if self._closed:
                 return None
             if self._error and not self._newest:
@@ -136,9 +138,10 @@ class LiveSource(Source):
         try:
             self._follow(connection)
         except Exception as error:
-            with self._changed:
-                self._error = error
-                self._changed.notify_all()
+            self._error = error
+        with self._changed:
+            self._ended = True
+            self._changed.notify_all()
 
     def _follow(self, connection: Connection | None) -> None:
         """Hand over the frames of one connection after another, with numbers and times that run on."""
@@ -146,6 +149,8 @@ class LiveSource(Source):
         last_number, last_time, last_arrival = 0, 0.0, time.monotonic()
         while connection is not None:
             with closing(connection):
+                if connection.is_finite:  # The broadcast is over, and this is its recording.
+                    return
                 for picture, number, seconds in connection.pictures():
                     # Some streams arrive in bursts. A quick reader gets all of a burst, and a slow one does
                     # not hold it up.

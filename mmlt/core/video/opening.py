@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from mmlt.core.errors import MmltError
 from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order
 from mmlt.core.sequence import VideoSequence
-from mmlt.core.urls import is_url, public_url, redact, url_identity
+from mmlt.core.urls import is_url, may_hold_secret, public_url, url_identity
 from mmlt.core.video.decoding import Unreadable
 from mmlt.core.video.live import Camera, LiveSource
 from mmlt.core.video.source import MAX_FPS, ImageFiles, Source, choose_frames
@@ -61,10 +63,10 @@ def open_source(
         return _open_folder(path, fps, frames)
     if path.is_file():
         return VideoFile(path, fps, frames)
+    if not path.exists() and may_hold_secret(text):
+        raise MmltError('The source is no file, and no URL such as rtsp://HOST/PATH. Check how it begins.')
     if not path.exists():
-        raise MmltError(
-            f'{redact(text)} does not exist. Give a video, a folder, a camera index or a stream URL.'
-        )
+        raise MmltError(f'{text} does not exist. Give a video, a folder, a camera index or a stream URL.')
     # A pipe, or a device such as /dev/video0.
     connect = partial(StreamConnection, str(path.absolute()), text, is_pipe=path.is_fifo())
     return _open_stream(connect, text, path.stem, str(path.absolute()), fps, frames)
@@ -88,8 +90,12 @@ def _open_camera(index: int, fps: float | None, frames: slice) -> Source:
 
 
 def _open_url(url: str, fps: float | None, frames: slice) -> Source:
+    scheme, _, rest = url.strip().partition(':')
+    url = f'{scheme.lower()}:{rest}'
+    if scheme.lower() == 'file':
+        return open_source(Path(url2pathname(urlsplit(url).path)), fps, frames)
     label = public_url(url)
-    if '://' not in url:
+    if not rest.startswith('//'):
         raise MmltError(
             f'The address of {label} needs two slashes after the colon. Give it as text, in full.'
         )

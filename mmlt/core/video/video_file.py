@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from mmlt.core.errors import MmltError
-from mmlt.core.video.decoding import Demuxer
+from mmlt.core.video.decoding import Demuxer, Unreadable
 from mmlt.core.video.index import NOT_SHOWN, VideoIndex, index_video, packet_key
 from mmlt.core.video.source import Frame, Source, choose_frames
 
@@ -138,8 +138,12 @@ class _PacketReader:
         ]
 
     def _open(self) -> None:
-        self._demuxer = Demuxer(str(self._index.path), str(self._index.path))
-        self._demuxer.stream.thread_type = 'AUTO'
+        path = self._index.path
+        try:
+            self._demuxer = Demuxer.of_file(path, str(path))
+        except (Unreadable, OSError):
+            raise MmltError(f'{path} was moved or changed while it was being read.') from None
+        self._demuxer.decoder.thread_type = 'AUTO'
         self._packets: Iterator[tuple[int, av.Packet]] = enumerate(self._demuxer.packets())
 
     def _seek(self, start: int) -> None:

@@ -1,6 +1,7 @@
 """H.264 video that browsers play."""
 
 import logging
+import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
@@ -20,7 +21,8 @@ logger = logging.getLogger(__name__)
 _TICKS = 90_000  # a second; the usual frame rates divide it
 _MAX_WAITING = 4  # frames that the encoder may lag behind
 _BT601 = 6  # FFmpeg's number for the matrix that colours are converted with; players assume another for HD
-_ENCODER = {'preset': 'ultrafast', 'tune': 'zerolatency', 'crf': '25'}
+# The quickest preset. Deblocking and one quantiser a frame cost no time, and make it smaller and sharper.
+_ENCODER = {'preset': 'ultrafast', 'tune': 'zerolatency', 'crf': '27', 'x264-params': 'deblock=1:aq-mode=0'}
 # Each frame reaches the disk as a fragment that needs nothing after it.
 _MUXER = {'movflags': 'frag_every_frame+empty_moov+default_base_moof', 'flush_packets': '1'}
 
@@ -42,7 +44,7 @@ class VideoWriter:
     def __init__(
         self, path: str | Path, fps: float, comment: str = '', *, pixel_aspect: Fraction = Fraction(1)
     ) -> None:
-        self._path, self._fps, self._pixel_aspect = Path(path).absolute(), fps, pixel_aspect
+        self._path, self._fps, self._pixel_aspect = Path(path).resolve(), fps, pixel_aspect
         self._comment = comment
         self._stream: av.VideoStream | None = None
         self._thread = ThreadPoolExecutor(1, 'mmlt-encoder')
@@ -71,7 +73,8 @@ class VideoWriter:
         # Only the last frame's duration counts, since the others last until the next.
         duration = ticks - self._ticks if ticks else round(_TICKS / self._fps)
         self._ticks = ticks
-        if self._stream.pix_fmt == 'yuv420p' and image.shape[:2] == (self._stream.height, self._stream.width):
+        encoder = self._stream.codec_context
+        if encoder.pix_fmt == 'yuv420p' and image.shape[:2] == (encoder.height, encoder.width):
             planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # several times quicker than FFmpeg
             picture = av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
         else:
@@ -95,13 +98,14 @@ class VideoWriter:
         self._container = av.open(str(self._path), 'w', format='mp4', container_options=_MUXER)
         self._container.metadata['comment'] = self._comment
         stream = self._container.add_stream('h264', Fraction(self._fps).limit_denominator(1001), _ENCODER)
-        stream.width, stream.height, stream.pix_fmt = width, height, 'yuv420p'
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
-        stream.codec_context.colorspace = _BT601
-        stream.codec_context.sample_aspect_ratio = self._pixel_aspect
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, 'yuv420p'
+        stream.time_base = encoder.time_base = Fraction(1, _TICKS)
+        encoder.colorspace = _BT601
+        encoder.sample_aspect_ratio = self._pixel_aspect
+        encoder.thread_count = max((os.cpu_count() or 1) // 4, 1)  # The model needs the rest.
         if width % 2 or height % 2:
-            stream.pix_fmt = 'yuv444p'
+            encoder.pix_fmt = 'yuv444p'
             logger.warning(
                 f'{self._path.name}: H.264 keeps the odd size {width}x{height} only with 4:4:4 colour, '
                 'which some browsers do not play.'
@@ -119,7 +123,8 @@ class VideoWriter:
     def _finish(self) -> None:
         try:
             self._container.close()
-            _join_fragments(self._path)
+            if self._path.is_file():  # and not a pipe or a device
+                _join_fragments(self._path)
         except av.FFmpegError as error:
             raise self._failure(error) from None
 

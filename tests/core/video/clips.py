@@ -1,0 +1,108 @@
+"""Videos whose every frame shows its own number, and a server for them on this computer."""
+
+import http.server
+import re
+import threading
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+
+import av
+import numpy as np
+
+FPS = 10
+OPEN_GOP = {'g': '20', 'bf': '3', 'x264-params': 'open-gop=1:b-adapt=0:scenecut=0:threads=1'}
+
+
+def numbered(number):
+    """A 160x48 frame with the bits of ``number`` as bars, above noise that gives its packet some weight."""
+    image = np.zeros((48, 160, 3), np.uint8)
+    image[:32] = 255 * (number >> np.arange(10) & 1).repeat(16)[:, None]
+    image[32:] = np.random.default_rng(number).integers(0, 255, (16, 160, 1))
+    return image
+
+
+def number_in(image):
+    return int((image[16, 8::16, 1] > 128) @ 2 ** np.arange(10))
+
+
+def write_numbered(
+    target, count=100, codec='h264', options=OPEN_GOP, *, fps=FPS, times=None, first=0, **muxer
+):
+    """Encode with PyAV alone, into a path or a file object. ``times`` are seconds, for a rate that varies."""
+    with av.open(target, 'w', format=muxer.pop('format', None), container_options=muxer) as container:
+        stream = container.add_stream(codec, fps, options=options)
+        encoder = stream.codec_context
+        encoder.width, encoder.height = 160, 48
+        encoder.pix_fmt = 'yuvj420p' if codec == 'mjpeg' else 'yuv420p'
+        if times is not None:
+            stream.codec_context.time_base = Fraction(1, 600)
+        for place in range(count if times is None else len(times)):
+            picture = av.VideoFrame.from_ndarray(numbered(first + place), format='bgr24')
+            if times is not None:
+                picture.pts, picture.time_base = round(600 * times[place]), Fraction(1, 600)
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode(None))
+    return target
+
+
+def write_fields(path, greys):
+    """Interlaced H.264 at 25 frames a second with each field in its own packet, as camcorders write it.
+
+    No free encoder does so. This spells out the bits of 32x32 frames of uncompressed macroblocks, each
+    frame of one grey, after the syntax tables of ITU-T H.264.
+    """
+
+    def golomb(value):
+        return f'{value + 1:0{2 * (value + 1).bit_length() - 1}b}'
+
+    def padded(bits):
+        return bits + '0' * (-len(bits) % 8)
+
+    def unit(header, bits):
+        payload = int(padded(bits + '1'), 2).to_bytes(len(bits) // 8 + 1)
+        return bytes([0, 0, 0, 1, header]) + re.sub(b'\0\0(?=[\0-\3])', b'\0\0\3', payload)
+
+    # Main profile; 4-bit frame and order counts; 2x1 macroblocks a field; fields allowed; 50 fields a second.
+    sequence = f'{77:08b}{0:08b}{30:08b}1111{golomb(1)}0{golomb(1)}10010' + f'100001{1:032b}{50:032b}10000'
+    parameters = unit(0x67, sequence) + unit(0x68, '1100111000111000')
+    with av.open(path, 'w') as container:
+        stream = container.add_stream('h264', 25)
+        encoder = stream.codec_context
+        encoder.width = encoder.height = 32
+        for frame, grey in enumerate(greys):
+            for bottom in 0, 1:
+                bits = f'1{golomb(7)}100001{bottom}'
+                bits += f'{bottom:04b}01' if bottom else f'{golomb(frame % 2)}0000001'
+                for _ in range(2):
+                    bits = padded(bits + golomb(25)) + f'{grey:08b}' * 256 + f'{128:08b}' * 128
+                packet = av.Packet(unit(0x61, bits) if bottom else parameters + unit(0x65, bits))
+                packet.stream, packet.time_base = stream, Fraction(1, 50)
+                packet.pts = packet.dts = 2 * frame + bottom
+                container.mux(packet)
+    return path
+
+
+@contextmanager
+def serving(answer):
+    """Yield the host of an HTTP server that calls ``answer(request)``."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            with suppress(ConnectionError):
+                answer(self)
+
+        def begin(self, **headers):
+            self.send_response(200)
+            for name, value in headers.items():
+                self.send_header(name.replace('_', '-'), value)
+            self.end_headers()
+
+        def log_message(self, *words):
+            pass
+
+    with http.server.ThreadingHTTPServer(('127.0.0.1', 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f'127.0.0.1:{server.server_port}'
+        finally:
+            server.shutdown()
