@@ -46,6 +46,27 @@ def write_sequence(data: Path, results: Path, name: str, frames: int, boxes: int
     np.savetxt(results / f'{name}.txt', rows, '%d,%d,' + '%.2f,' * 5 + '-1,-1,-1')
 
 
+def write_tight_crowd(data: Path, results: Path, name: str, frames: int = 3000, people: int = 220) -> None:
+    """Write people of 40x100 pixels who mill about in 1500x600, and results for them."""
+    random = np.random.default_rng(0)
+    paths = random.uniform(0, 1, (people, 2)) + np.cumsum(
+        random.normal(0, 0.002, (frames, people, 2)), axis=0
+    )
+    corners = np.abs(paths % 2 - 1) * (1500, 600)  # They turn back at the edges.
+    boxes = np.hstack([corners.reshape(-1, 2), np.tile((40, 100), (frames * people, 1))])
+    frame, person = np.indices((frames, people)).reshape(2, -1) + 1
+    (data / name / 'gt').mkdir(parents=True)
+    (data / name / 'seqinfo.ini').write_text(f'[Sequence]\nseqLength={frames}\n')
+    np.savetxt(data / name / 'gt' / 'gt.txt', np.column_stack([frame, person, boxes]), '%d,' * 6 + '1,1,1')
+
+    ids = person + people * np.cumsum(random.random((frames, people)) < 0.001, axis=0).ravel()
+    rows = np.column_stack([frame, ids, boxes + random.normal(0, 2, boxes.shape)])
+    results.mkdir(exist_ok=True)
+    np.savetxt(
+        results / f'{name}.txt', rows[random.random(len(rows)) < 0.9], '%d,%d,' + '%.2f,' * 4 + '1,-1,-1,-1'
+    )
+
+
 def run_trackeval(data: Path, results: Path, benchmark: str) -> dict[str, Any]:
     """TrackEval's scores for each sequence folder in ``data``, and for ``COMBINED_SEQ``."""
     import trackeval

@@ -10,18 +10,20 @@ matched to its end. Say that the true tracks A and B have these pairs with the p
     B, 2          x
 
 In frame 1 the pair A1 has no rival, so its run is matched through frame 3, even if 2 fits A better there.
-That rules out A2 in frames 2 and 3, which leaves B2 without a rival. A2 has none in frame 4, where it is an ID
-switch. Only frames in which rivals are left after such reasoning are visited one by one.
+That rules out A2 in frames 2 and 3, which leaves B2 without a rival. A2 has none in frame 4, where it is
+an ID switch. A pair is also sure if its IoU beats all its rivals together, and none of them can be
+continuing a match. Only frames that such reasoning leaves open are visited one by one.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mmlt.core.metrics.matching import in_frame, match_frame, repeats
+from mmlt.core.metrics.matching import TIE, in_frame, match_frame, repeats, rivals
 from mmlt.core.metrics.pairs import Pairs, Terms, expand, spans
 
 _CONTINUITY_BONUS = 1000
+_WORTH_A_ROUND = 200  # Reasoning goes on while one pair in so many is sure.
 
 
 class ClearMatches(NamedTuple):
@@ -104,7 +106,7 @@ class _Runs:
         self._free_columns = np.ones(len(close.predicted.frames), bool)
 
     def hold(self, pairs: np.ndarray) -> None:
-        """Match these pairs and the rest of their runs. Pairs of one run must come together, earliest first."""
+        """Match these pairs and the rest of their runs. Those of one run must come together, in order."""
         starts = self._places.take(pairs)
         runs = self._run_at.take(starts)
         is_earliest = np.ones(len(runs), bool)
@@ -119,6 +121,11 @@ class _Runs:
         """Mask of the pairs of which neither box is matched yet."""
         return self._free_rows.take(rows) & self._free_columns.take(columns)
 
+    def follow_each_other(self, pairs: np.ndarray) -> np.ndarray:
+        """Mask of the pairs that come one step after the one listed before them, in the same run."""
+        places = self._places.take(pairs)
+        return (np.diff(places, prepend=-2) == 1) & ~self._is_last.take(places - 1)
+
     def continue_a_match(self, pairs: slice) -> np.ndarray:
         """Mask of the pairs whose run was matched in the step before."""
         before = self._places[pairs] - 1
@@ -129,12 +136,15 @@ def _match_in_time(close: Pairs, steps: np.ndarray) -> np.ndarray:
     """(P,) mask of the matches."""
     runs = _Runs(close, steps)
     rest, rows, columns = runs.order, close.rows.take(runs.order), close.columns.take(runs.order)
-    while len(rest):
-        runs.hold(rest[~(repeats(rows) | repeats(columns))])
+    is_sure = ~(repeats(rows) | repeats(columns))
+    while is_sure.sum() * _WORTH_A_ROUND > len(rest):
+        runs.hold(rest[is_sure])
         left = runs.are_free(rows, columns)
         rest, rows, columns = rest[left], rows[left], columns[left]
-        if left.mean() > 0.9:  # Another round would gain little.
-            break
+        # The most that a pair can gain includes the bonus, unless the pair before it is ruled out.
+        ious = close.ious.take(rest)
+        at_most = ious + _CONTINUITY_BONUS * runs.follow_each_other(rest)
+        is_sure = ious - TIE > rivals(rows, at_most) + rivals(columns, at_most)
 
     rest = np.sort(rest)
     rows, columns = close.rows.take(rest), close.columns.take(rest)

@@ -26,7 +26,7 @@ import numpy as np
 from mmlt.core.metrics.pairs import Pairs, rank, spans
 from mmlt.core.metrics.solver import solve
 
-_TIE = 1e-9  # Totals closer than this count as equal.
+TIE = 1e-9  # Totals closer than this count as equal.
 
 
 class Choice(NamedTuple):
@@ -51,10 +51,10 @@ def match(pairs: Pairs, gains: np.ndarray) -> Choice:
 
 def _match_unless_tied(pairs: Pairs, gains: np.ndarray) -> Choice:
     tied = np.zeros(len(gains), bool)
-    chosen, rest = settle(pairs.rows, pairs.columns, gains, margin=_TIE)
+    chosen, rest = settle(pairs.rows, pairs.columns, gains, margin=TIE)
     frames = pairs.truth.frames[pairs.rows[rest]]
     for choosers, offers in (pairs.rows, pairs.columns), (pairs.columns, pairs.rows):
-        is_first_choice = gains[rest] + _TIE >= _best(choosers[rest], gains[rest])
+        is_first_choice = gains[rest] + TIE >= _best(choosers[rest], gains[rest])
         wishes = rest[is_first_choice]
         clashes = repeats(choosers[wishes]) | repeats(offers[wishes])
         disputed = ~_unblocked(rank(frames)[1], np.flatnonzero(is_first_choice)[clashes])
@@ -78,7 +78,7 @@ def _solve_and_check(
 ) -> Choice:
     """`solve`, and then once more: the best matching is the only one if it still wins with a handicap."""
     best = solve(rows, columns, gains, shape)
-    return Choice(best, best != solve(rows, columns, gains - _TIE * best, shape))
+    return Choice(best, best != solve(rows, columns, gains - TIE * best, shape))
 
 
 def settle(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: float) -> tuple[np.ndarray, ...]:
@@ -91,7 +91,7 @@ def settle(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, margin: flo
     """
     chosen, rest = np.zeros(len(rows), bool), np.arange(len(rows))
     while len(rest):
-        sure = np.flatnonzero(gains - margin > _rivals(rows, gains) + _rivals(columns, gains))
+        sure = np.flatnonzero(gains - margin > rivals(rows, gains) + rivals(columns, gains))
         chosen[rest.take(sure)] = True
         left = np.flatnonzero(_unblocked(rows, sure) & _unblocked(columns, sure))
         stalled = len(left) > 0.9 * len(rest)
@@ -140,7 +140,7 @@ def _best(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return best.take(boxes)
 
 
-def _rivals(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def rivals(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """(P,) total gain of the other pairs with the same entry in ``boxes``."""
     return np.bincount(boxes, gains).take(boxes) - gains
 

@@ -131,7 +131,9 @@ def rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return distinct, ranks.astype(np.int32)
     present = np.zeros(top + 1, bool)
     present[values] = True
-    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1).take(values)
+    distinct, ranks = np.flatnonzero(present), np.empty(top + 1, np.int32)
+    ranks[distinct] = np.arange(len(distinct))
+    return distinct, ranks.take(values)
 
 
 def spans(keys: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -156,7 +158,7 @@ def _overlaps(truth: BoxTable, predicted: BoxTable) -> Iterator[tuple[np.ndarray
     stops = np.searchsorted(_on_one_axis(predicted, 0).take(order), _on_one_axis(truth, 2), 'right')
     counts = np.maximum(stops - starts, 0)
 
-    first, second = truth.boxes.T.copy(), predicted.boxes.T.take(order, axis=1)
+    first, second = truth.boxes.T.copy(), predicted.boxes.take(order, axis=0).T.copy()
     first_area, second_area = ((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
     found = 0
     for start, stop in spans(np.cumsum(counts) // _BATCH):
