@@ -1,44 +1,66 @@
-"""Score result files: HOTA, CLEAR and identity metrics, by class and for head and tail tracks."""
+"""Score result files (HOTA, CLEAR and identity metrics), or compare several trackers side by side."""
 
 import argparse
 import json
+import logging
 from pathlib import Path
 
-from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split
+from mmlt.cli.options.scoring import (
+    add_data,
+    add_report_options,
+    add_scoring_options,
+    named_results,
+    scoring_options,
+)
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data(parser)
     parser.add_argument(
-        'data', type=Path, metavar='DATA', help='a sequence, or a folder searched for sequences'
+        'results',
+        type=Path,
+        nargs='+',
+        metavar='RESULTS',
+        help='a folder of <sequence>.txt, or one file; further ones are compared with the first',
     )
     parser.add_argument(
-        'results', type=Path, metavar='RESULTS', help='a folder of <sequence>.txt, or one file'
+        '--format',
+        choices=('text', 'csv', 'markdown', 'latex'),
+        default='text',
+        help='how to print the tables',
     )
-    add_split(parser)
     parser.add_argument('--json', type=Path, metavar='FILE', help='also write all scores to this file')
-    parser.add_argument('--classes', nargs='+', metavar='NAME', help='score only these classes')
     parser.add_argument(
-        '--head-threshold', type=int, metavar='N', help='head tracks have more than N boxes (default: 115)'
+        '--resample',
+        choices=('identities', 'sequences'),
+        default='identities',
+        help='what the intervals of a comparison draw anew (default: identities)',
     )
-    add_read_options(parser)
-    add_input_frame_offset(parser)
+    add_report_options(parser)
+    add_scoring_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.evaluate import evaluate
-    from mmlt.core.metrics import HEAD_THRESHOLD, format_report
+    from mmlt.apis.evaluate import compare, evaluate
+    from mmlt.core.metrics import format_report
+    from mmlt.core.metrics.comparison import format_comparison
+    from mmlt.core.metrics.reports import GROUPS_DO_NOT_ADD_UP
+    from mmlt.core.outputs import check_output, write_text
 
-    scores = evaluate(
-        args.data,
-        args.results,
-        args.split,
-        dialect=args.dialect,
-        classes=args.classes,
-        head_threshold=HEAD_THRESHOLD if args.head_threshold is None else args.head_threshold,
-        frame_offset=args.frame_offset,
-        input_frame_offset=args.input_frame_offset,
-    )
-    print(format_report(scores))
     if args.json:
-        args.json.parent.mkdir(parents=True, exist_ok=True)
-        args.json.write_text(json.dumps(scores, indent=2) + '\n')
+        check_output(args.json, args.data)
+    options = scoring_options(args) | {'head_threshold': args.head_threshold}
+    if len(args.results) > 1:
+        scores = compare(args.data, named_results(args), resample=args.resample, **options)
+        print(format_comparison(scores, args.format))
+    else:
+        scores = evaluate(args.data, args.results[0], **options)
+        table = format_report(scores, args.format)
+        print(table, flush=True)
+        adds_up = scores['head']['IDSW'] + scores['tail']['IDSW'] == scores['combined']['IDSW']
+        if not adds_up and GROUPS_DO_NOT_ADD_UP not in table:
+            logger.info(GROUPS_DO_NOT_ADD_UP)
+    if args.json:
+        write_text(args.json, json.dumps(scores, indent=2) + '\n', args.data)

@@ -1,0 +1,173 @@
+"""What ``eval``, ``review`` and ``draw`` share: the sequences to score, and the names of the results."""
+
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from mmlt.core.errors import MmltError
+from mmlt.core.formats import ReadOptions, find_results, find_sequences, read_results
+from mmlt.core.formats.layouts import copies_of
+from mmlt.core.formats.text import read_text
+from mmlt.core.sequence import Split, VideoSequence
+from mmlt.core.structures import BoxTable
+
+logger = logging.getLogger(__name__)
+
+Results = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
+"""The folder or file of one result, several of them, or several by name."""
+
+
+class ScoredData:
+    """The annotated sequences to score against. `mmlt.apis.evaluate.evaluate` describes the arguments.
+
+    Attributes:
+        sequences: Sorted by name.
+        classes: The classes to score; None for those that each benchmark scores.
+    """
+
+    def __init__(
+        self,
+        data: str | Path,
+        split: Split,
+        names: Collection[str] | None,
+        seqmap: str | Path | None,
+        classes: Collection[str] | None,
+        **reading: Unpack[ReadOptions],
+    ) -> None:
+        self.sequences = _annotated(
+            choose_sequences(find_sequences(data, split, **reading), names, seqmap), data
+        )
+        self.classes = tuple(dict.fromkeys(classes)) if classes else None
+        if self.classes:
+            self.sequences = with_classes(self.sequences, self.classes)
+
+    def read(
+        self, results: Iterable[Path], frame_offset: int
+    ) -> Iterator[tuple[VideoSequence, list[BoxTable]]]:
+        """Each sequence, with its tracks in each of ``results``."""
+        readers = [self._read_one(path, frame_offset) for path in results]
+        for sequence, *tables in zip(self.sequences, *readers, strict=True):
+            yield sequence, tables
+
+    def _read_one(self, results: Path, frame_offset: int) -> Iterator[BoxTable]:
+        rows = usable = 0
+        for sequence, path in zip(self.sequences, _result_files(results, self.sequences), strict=True):
+            table = read_results(path, sequence, frame_offset)
+            found = int((sequence.within(table).labels >= 0).sum())
+            rows, usable = rows + len(table), usable + found
+            if not found:
+                logger.warning('%s has no row to score, so every box counts as missed.', path)
+            if sequence.open_ended and len(table) and table.frames[-1] >= sequence.length:
+                logger.warning(
+                    '%s: rows after frame %d, the last annotated, count as false positives.',
+                    path,
+                    sequence.length,
+                )
+            yield table
+        if rows and not usable:
+            raise MmltError(
+                f'No row of {results} is in the frames and classes to score. Number frames as in the full '
+                'sequence, and check --split and the class names.'
+            )
+
+
+def name_results(results: Results) -> dict[str, Path]:
+    """The results by name. Each is called after its path, with as many parent folders as set it apart.
+
+    Example:
+        >>> list(name_results(['runs/sort/data', 'runs/ours/data', 'official.txt']))
+        ['sort', 'ours', 'official']
+    """
+    if isinstance(results, str | Path):
+        results = [results]
+    if not results:
+        raise MmltError('There are no results to score. Give a folder of <sequence>.txt, or one file.')
+    if isinstance(results, Mapping):
+        return {name: Path(path) for name, path in results.items()}
+    parts = [_telling_parts(Path(path)) for path in results]
+    named: dict[str, Path] = {}
+    for path, own in zip(results, parts, strict=True):
+        others = [other for other in parts if other != own]
+        depth = next(
+            n for n in range(1, len(own) + 2) if n > len(own) or all(o[-n:] != own[-n:] for o in others)
+        )
+        name = '/'.join(own[-depth:])
+        named[f'{name} ({len(named) + 1})' if name in named else name] = Path(path)
+    return named
+
+
+def _telling_parts(path: Path) -> tuple[str, ...]:
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    if path.name == 'data':  # TrackEval keeps each tracker's files in <tracker>/data/.
+        path = path.parent
+    return (*path.parts[1:-1], path.name.removesuffix('.txt'))
+
+
+def choose_sequences(
+    sequences: list[VideoSequence], names: Collection[str] | None, seqmap: str | Path | None
+) -> list[VideoSequence]:
+    """The sequences that ``names`` or a seqmap file lists; all of them if neither is given."""
+    if names is None and seqmap is None:
+        return sequences
+    # MOT17 has each video three times, and any of its names will do.
+    known = {copy: s.name for s in sequences for copy in copies_of(s.name)} | {
+        s.name: s.name for s in sequences
+    }
+    wanted = dict.fromkeys([names] if isinstance(names, str) else names or (), '')
+    if seqmap is not None:
+        wanted |= _read_seqmap(Path(seqmap), known)
+    for name, place in wanted.items():
+        if name not in known:
+            choices = ', '.join(s.name for s in sequences[:20]) + ', ...' * (len(sequences) > 20)
+            raise MmltError(f'{place}The data has no sequence {name[:100]!r}. Choose from {choices}.')
+    if not wanted:
+        raise MmltError(
+            f'{seqmap or "The choice of sequences"} lists no sequence. Put one name on each line.'
+        )
+    chosen = {known[name] for name in wanted}
+    return [sequence for sequence in sequences if sequence.name in chosen]
+
+
+def _read_seqmap(path: Path, known: Collection[str]) -> dict[str, str]:
+    """Each name, and where it stands. MOTChallenge has a header ``name``, and KITTI has further columns."""
+    if not path.is_file():
+        raise MmltError(f'{path} does not exist. A seqmap is a text file with one sequence on each line.')
+    names = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        whole = line.strip(' \t",;')
+        name = whole if whole in known else re.split(r'[\s",;]', whole)[0]
+        is_header = name.lower() == 'name' or name.startswith('#')
+        if name and (name in known or not is_header):
+            names[name] = f'{path}, line {number}: '
+    return names
+
+
+def with_classes(sequences: list[VideoSequence], classes: Collection[str]) -> list[VideoSequence]:
+    """The sequences, labelled with only these classes."""
+    known = dict.fromkeys(name for sequence in sequences for name in sequence.classes)
+    if unknown := [name for name in classes if name not in known]:
+        raise MmltError(f'The data has no class {unknown[0]!r}. Choose from {", ".join(known)}.')
+    return [sequence.with_classes(classes) for sequence in sequences]
+
+
+def _annotated(sequences: list[VideoSequence], data: str | Path) -> list[VideoSequence]:
+    bare = [sequence.name for sequence in sequences if sequence.annotations is None]
+    if len(bare) == len(sequences):
+        raise MmltError(
+            f"{data} has no ground truth (gt/gt.txt). A test split is scored by its benchmark's server; "
+            '`mmlt test` writes the zip for it.'
+        )
+    if bare:
+        logger.info('Left out for lack of ground truth: %s.', ', '.join(bare))
+    return [sequence for sequence in sequences if sequence.annotations is not None]
+
+
+def _result_files(results: Path, sequences: list[VideoSequence]) -> list[Path]:
+    if not results.is_file():
+        return [find_results(results, sequence) for sequence in sequences]
+    if len(sequences) > 1:
+        raise MmltError(f'{results} is one file for {len(sequences)} sequences. Pass a folder of results.')
+    return [results]
