@@ -2,28 +2,22 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from tqdm import tqdm
 
-from mmlt.apis.review.document import Shown
+from mmlt.apis.review.document import Crops, Shown
 from mmlt.core.video import read_image
 
 _PIXELS = 168 * 224  # At most, in one crop.
 _QUALITY = 75
 _BEYOND_THE_FRAME = 29, 23, 20
 
-Crops = dict[int, list[str | None]]
 
-
-def cut_crops(shown: Sequence[Shown], count: int) -> Iterator[tuple[int, Crops]]:
-    """Cut the three crops of the ``count`` weightiest events that have frames.
-
-    Yields:
-        The index of a sequence, and image URLs by the event's place in it.
-    """
+def cut_crops(shown: Sequence[Shown], count: int) -> dict[int, Crops]:
+    """Cut the three crops of the ``count`` weightiest events that have frames, by sequence."""
     with_frames = {number: part for number, part in enumerate(shown) if part.sequence.has_images}
     ranked = sorted(
         (-weight, number, place)
@@ -33,8 +27,7 @@ def cut_crops(shown: Sequence[Shown], count: int) -> Iterator[tuple[int, Crops]]
     places = defaultdict(list)
     for _, number, place in ranked[:count]:
         places[number].append(place)
-    for number, part in with_frames.items():
-        yield number, _crops_of(part, places[number])
+    return {number: _crops_of(part, places[number]) for number, part in with_frames.items()}
 
 
 def _crops_of(shown: Shown, places: list[int]) -> Crops:

@@ -6,9 +6,9 @@ sequence, and ``crops-N`` its pictures.
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from itertools import pairwise
 from string import Template
 from typing import Any, NamedTuple
 
@@ -20,12 +20,13 @@ from mmlt.core.review import ClassErrors, Events
 from mmlt.core.review.histories import pick
 from mmlt.core.sequence import VideoSequence
 
-MAX_EVENTS = 20_000  # On the page, for each result. The costliest are kept, and events.csv has them all.
-_MIN_EVENTS = 200  # For each class of a sequence, however small its share of the data.
+MAX_EVENTS = 30_000  # On the page. The weightiest are kept, and events.csv has them all.
 _SWITCH_WEIGHT = 20  # A switch is worth a look before a miss of this many boxes.
 _SCRIPTS = 'common', 'scores', 'costs', 'lengths', 'events', 'detail', 'timeline', 'advice', 'main'
 
 Table = dict[str, np.ndarray]
+Crops = dict[int, list[str | None]]
+"""Three image URLs for some of a sequence's events, by their place among those shown."""
 
 
 class Shown(NamedTuple):
@@ -37,67 +38,98 @@ class Shown(NamedTuple):
 
 
 class Page:
-    """Gathers the findings sequence by sequence, keeping only what it shows.
+    """Gathers the findings sequence by sequence, keeping only what it shows."""
 
-    Attributes:
-        shown: For each sequence added so far.
-    """
-
-    def __init__(self, sequences: Sequence[VideoSequence]) -> None:
-        self.shown: list[Shown] = []
-        self._boxes = sum(len(sequence.annotations or ()) for sequence in sequences)
+    def __init__(self) -> None:
+        self._sequences: list[VideoSequence] = []
         self._classes: dict[str, int] = {}
-        self._tables: dict[str, list[Table]] = defaultdict(list)
-        self._parts: dict[str, str] = {}
+        self._events: list[Table] = []
+        self._event_count = 0
+        self._identities: list[Table] = []
+        self._spans: list[np.ndarray] = []
 
     def add(self, sequence: VideoSequence, findings: Sequence[Finding]) -> None:
         """Add the next sequence."""
-        number = len(self.shown)
-        weights, moments, spans = [], [], []
+        spans = []
         for finding in findings:
             errors = finding.errors
             label = self._classes.setdefault(errors.name, len(self._classes))
-            share = len(errors.truth.table) / max(self._boxes, 1)
-            rows = np.argsort(-_weights(errors.events), kind='stable')[
-                : max(int(MAX_EVENTS * share), _MIN_EVENTS)
-            ]
+            place = {'sequence': len(self._sequences), 'label': label, 'result': finding.result}
+            rows = _weightiest(_weights(errors.events))
             events = errors.events[rows]
+            columns = _event_columns(events) | {'change': finding.changes[rows], 'weight': _weights(events)}
+            self._events.append(_with(columns | moments_of(sequence, errors, events)._asdict(), place))
+            self._event_count += len(rows)
             identities, own_spans = _timeline(errors)
-            place = {'sequence': number, 'label': label, 'result': finding.result}
-            self._add_rows('events', _event_columns(events) | {'change': finding.changes[rows]}, place)
-            self._add_rows('identities', identities, place)
-            weights.append(_weights(events))
-            moments.append(moments_of(sequence, errors, events))
+            self._identities.append(_with(identities, place))
             spans.append(own_spans)
-        joined = Moments(*map(np.concatenate, zip(*moments, strict=True)))
-        self.shown.append(Shown(sequence, np.concatenate(weights), joined))
-        details = {'spans': np.concatenate(spans), **joined._replace(frames=joined.frames + 1)._asdict()}
-        self._parts[f'sequence-{number}'] = _as_json({key: part.ravel() for key, part in details.items()})
+        self._sequences.append(sequence)
+        self._spans.append(np.concatenate(spans))
+        if self._event_count > 2 * MAX_EVENTS:
+            self._keep_weightiest()
 
-    def add_crops(self, number: int, crops: Mapping[int, Sequence[str | None]]) -> None:
-        """Add three image URLs for some events of a sequence, by their place among those shown."""
-        self._parts[f'crops-{number}'] = _as_json(crops)
-
-    def render(self, summary: Mapping[str, Any]) -> str:
-        """The HTML. ``summary`` has what is known only at the end: the scores, costs and advice."""
-        tables = {
-            name: {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-            for name, parts in self._tables.items()
-        }
-        sequences = [
-            {'name': s.name, 'first': s.frames.start + 1, 'last': s.frames.stop, 'size': s.size}
-            for s, _, _ in self.shown
+    def shown(self) -> list[Shown]:
+        """What the page shows of each sequence added so far."""
+        events = self._keep_weightiest()
+        bounds = pairwise(events['sequence'].searchsorted(np.arange(len(self._sequences) + 1)))
+        return [
+            Shown(sequence, events['weight'][a:b], Moments(*(events[key][a:b] for key in Moments._fields)))
+            for sequence, (a, b) in zip(self._sequences, bounds, strict=True)
         ]
-        names = {'sequences': sequences, 'classes': list(self._classes), 'changes': CHANGES}
-        parts = {'summary': _as_json({**summary, **tables, **names})} | self._parts
-        data = (f'<script type="application/json" id="{key}">{text}</script>' for key, text in parts.items())
+
+    def render(self, summary: Mapping[str, Any], crops: Mapping[int, Crops]) -> str:
+        """The HTML.
+
+        Args:
+            summary: What is known only at the end: the scores, the costs and the advice.
+            crops: By the index of each sequence that has frames.
+        """
+        events, left_out = self._keep_weightiest(), {'weight', *Moments._fields}
+        parts: dict[str, Any] = {
+            'summary': {
+                **summary,
+                'events': {key: column for key, column in events.items() if key not in left_out},
+                'identities': _join(self._identities),
+                'sequences': [
+                    {'name': s.name, 'first': s.frames.start + 1, 'last': s.frames.stop, 'size': s.size}
+                    for s in self._sequences
+                ],
+                'classes': list(self._classes),
+                'changes': CHANGES,
+            }
+        }
+        for number, (_, _, (frames, windows, boxes)) in enumerate(self.shown()):
+            details = {'spans': self._spans[number], 'frames': frames + 1, 'windows': windows, 'boxes': boxes}
+            parts[f'sequence-{number}'] = {key: array.ravel() for key, array in details.items()}
+        parts |= {f'crops-{number}': pictures for number, pictures in crops.items()}
+        data = [
+            f'<script type="application/json" id="{key}">{_as_json(part)}</script>'
+            for key, part in parts.items()
+        ]
         scripts = '\n'.join(_asset(f'{name}.js') for name in _SCRIPTS)
         template = Template(_asset('index.html'))
         return template.substitute(style=_asset('style.css'), data='\n'.join(data), scripts=scripts)
 
-    def _add_rows(self, name: str, table: Table, constants: Mapping[str, int]) -> None:
-        count = len(next(iter(table.values())))
-        self._tables[name].append(table | {key: np.full(count, value) for key, value in constants.items()})
+    def _keep_weightiest(self) -> Table:
+        events = _join(self._events)
+        rows = _weightiest(events['weight'])
+        self._events, self._event_count = [{key: column[rows] for key, column in events.items()}], len(rows)
+        return self._events[0]
+
+
+def _with(table: Table, constants: Mapping[str, int]) -> Table:
+    """The table with further columns, each the same in all rows."""
+    count = len(next(iter(table.values())))
+    return table | {key: np.full(count, value) for key, value in constants.items()}
+
+
+def _join(tables: Sequence[Table]) -> Table:
+    return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
+
+
+def _weightiest(weights: np.ndarray) -> np.ndarray:
+    """The ascending indices of the `MAX_EVENTS` largest."""
+    return np.sort(np.argsort(-weights, kind='stable')[:MAX_EVENTS])
 
 
 def _weights(events: Events) -> np.ndarray:

@@ -73,7 +73,7 @@ def review(
     if crops < 0:
         raise MmltError(f'The number of crops is 0 or more, not {crops}.')
     scored = ScoredData(data, split, sequences, seqmap, classes, **reading)
-    page, page_path, events_path = Page(scored.sequences), Path(out) / 'index.html', Path(out) / 'events.csv'
+    page, page_path, events_path = Page(), Path(out) / 'index.html', Path(out) / 'events.csv'
     counts: list[dict[str, Counts]] = [{} for _ in named]
     costs = np.zeros((len(named), len(CAUSES), 4), np.int64)
 
@@ -95,11 +95,11 @@ def review(
 
         reports = [report(own_counts) for own_counts in counts]
         advice = advise(costs[-1], reports[-1])
+        pictures = {}
         if crops and any(sequence.has_images for sequence in scored.sequences):
             from mmlt.apis.review.crops import cut_crops  # OpenCV and PyAV are slow to import.
 
-            for number, pictures in cut_crops(page.shown, crops):
-                page.add_crops(number, pictures)
+            pictures = cut_crops(page.shown(), crops)
         summary = {
             'data': Path(data).resolve().name,
             'results': [
@@ -111,7 +111,7 @@ def review(
             'headThreshold': head_threshold,
             'protocol': describe_protocol(reports[-1]),
         }
-        page_scratch.write_text(page.render(summary), encoding='utf-8')
+        page_scratch.write_text(page.render(summary, pictures), encoding='utf-8')
     return Review(page_path, events_path, dict(zip(named, reports, strict=True)), advice)
 
 

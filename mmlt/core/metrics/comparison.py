@@ -12,6 +12,7 @@ from mmlt.core.tables import format_table
 Comparison = dict[str, Any]
 
 _LEVEL = 0.95
+_FEW = 20
 _HEADLINE = 'HOTA', 'DetA', 'AssA', 'MOTA', 'IDF1', 'IDSW'
 
 
@@ -61,9 +62,11 @@ def format_comparison(compared: Comparison, style: str = 'text') -> str:
         parts.append(_hota_by(scopes, reports, style))
     resampling = compared['resampling']
     notes = (
-        f'Intervals: {resampling["rounds"]:,} paired draws of the {resampling["over"]}, with replacement. '
-        f'One that spans 0 does not settle which is better.\n{describe_protocol(reference)}'
+        f'Intervals: {resampling["rounds"]:,} paired draws of the {resampling["over"]}. '
+        f'One that spans 0 leaves open which result is better.\n{describe_protocol(reference)}'
     )
+    if resampling['over'] == 'sequences' and len(reference['sequences']) < _FEW:
+        notes += f'\nWith fewer than {_FEW} sequences to draw from, intervals come out too narrow.'
     if style == 'latex':
         notes = '\n'.join(f'% {line}' for line in notes.splitlines())
     return '\n\n'.join([*parts, notes])

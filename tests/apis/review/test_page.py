@@ -137,7 +137,6 @@ def test_the_extremes(tmp_path, visit, results):
 
 def test_only_the_costliest_events_are_on_the_page(tmp_path, visit, monkeypatch):
     monkeypatch.setattr(document, 'MAX_EVENTS', 2)
-    monkeypatch.setattr(document, '_MIN_EVENTS', 1)
     page = visit(review(*plant(tmp_path, TRUTH, FIRST), tmp_path / 'out').page)
     assert column(page, 'Cause') == ['restarted', 'never detected']
     assert '2 of 4 errors' in page.inner_text('#event-note')

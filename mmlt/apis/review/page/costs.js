@@ -10,14 +10,17 @@ function costsOf(codes) {
 
 const causesOfKind = (kind) => [...causes.keys()].filter((code) => causes[code].kind === kind);
 
+const fromTo = (points) => points.map((value) => value.toFixed(2)).join(' → ');
+
 /** A bar for each result's points. With two results, the first is the thin grey one. */
 function barCell(points, longest) {
-  return html('td', { class: 'bars' }, points.map((value, result) =>
-    html('div', { class: comparing && result === 0 ? 'bar earlier' : 'bar', title: results[result].name },
-      html('i', { style: `width: ${(72 * value) / longest}%` }), value.toFixed(2))));
+  const bars = points.map((value, result) =>
+    html('i', { class: comparing && result === 0 ? 'earlier' : '', style: `width: ${(100 * value) / longest}%` }));
+  return html('td', { class: 'bars' }, html('div', {}, html('span', {}, fromTo(points)), html('div', {}, bars)));
 }
 
 function showCosts() {
+  byId('cost-table').classList.toggle('comparing', comparing);
   const idf1 = (costs) => costs.map(({ wrong }, result) => idf1Points(wrong, result));
   const mota = (costs) => costs.map(({ boxes }) => motaPoints(boxes));
   const both = (costs, key) => costs.map((cost) => whole(cost[key])).join(' → ');
@@ -29,7 +32,7 @@ function showCosts() {
 
   function kindRows(kind) {
     const total = costsOf(causesOfKind(kind));
-    const points = (values) => html('td', { class: 'left' }, values.map((value) => value.toFixed(2)).join(' → '));
+    const points = (values) => barCell(values, Infinity);
     const weight = (code) => idf1(ofCause[code]).at(-1) + mota(ofCause[code]).at(-1);
     const codes = causesOfKind(kind).filter((code) => ofCause[code].some(({ count }) => count));
     return [
