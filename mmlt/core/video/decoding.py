@@ -200,6 +200,7 @@ class Display:
 
     def image(self, picture: av.VideoFrame, converter: VideoReformatter) -> np.ndarray:
         """The upright BGR image (H, W, 3). A stream may change its resolution, and the images do not."""
+        image: np.ndarray
         if self._range is None:
             image = converter.reformat(picture, *self._stored_size, 'bgr24').to_ndarray()
         else:

@@ -174,7 +174,7 @@ def _frame_rate(times: np.ndarray, stated: list[float]) -> float | None:
     span = min(10, len(times) - 1)
     usual = span / max(np.median(times[span:] - times[:-span]), span / MAX_FPS)
     agreeing = (rate for rate in stated if min(abs(rate - mean), abs(rate - usual)) < _RATE_TOLERANCE * rate)
-    return next(agreeing, float(mean))
+    return next(agreeing, round(float(mean), 6))
 
 
 def _spread(times: np.ndarray, fps: float) -> np.ndarray:

@@ -68,7 +68,10 @@ class StreamConnection(Connection):
         self._demuxer = Demuxer(address, label, options, None if is_pipe else SILENCE_SECONDS)
         self.is_finite = is_pipe or _has_an_end(self._demuxer)
         self.length = self._demuxer.stream.frames or None
-        self.stated_fps = next(iter(self._demuxer.stated_rates), None)
+        self._has_clock = self._demuxer.format not in _CLOCKLESS_FORMATS
+        # Timestamps that jitter make FFmpeg guess a multiple of the true rate.
+        rates = sorted(self._demuxer.stated_rates) if self._has_clock else self._demuxer.stated_rates
+        self.stated_fps = next(iter(rates), None)
         # Threads that decode a frame each hold frames back.
         self._demuxer.decoder.thread_type = 'AUTO' if self.is_finite else 'SLICE'
         self._pictures = self._timed()
@@ -97,7 +100,7 @@ class StreamConnection(Connection):
 
     def _timed(self) -> Generator[tuple[av.VideoFrame, int, float], None, None]:
         """Time the pictures by their timestamps, except where those are missing or jump."""
-        has_clock = self._demuxer.format not in _CLOCKLESS_FORMATS
+        has_clock = self._has_clock
         seconds, last_number, last_stamp, last_arrival = 0.0, 0, None, 0.0
         for picture, number, stamp in self._numbered():
             arrival = time.perf_counter()

@@ -1,8 +1,10 @@
 """Reading chosen frames of a video file, and decoding little else."""
 
 import logging
+from bisect import bisect_right
 from collections.abc import Generator, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 import av
@@ -17,6 +19,7 @@ from mmlt.core.video.source import Frame, Source, choose_frames
 logger = logging.getLogger(__name__)
 
 _MIN_JUMP = 32  # packets; skipping fewer is not worth emptying the decoder
+_SEEK_ATTEMPTS = 3  # each to an earlier keyframe
 
 
 class VideoFile(Source):
@@ -71,7 +74,7 @@ class VideoFile(Source):
 
 def _pictures(index: VideoIndex, is_wanted: np.ndarray) -> Iterator[tuple[int, av.VideoFrame]]:
     """Pictures with their frame numbers, in order. The wanted ones are among them, unless damaged."""
-    reader = _PacketReader(index)
+    reader = _PacketReader(index, is_wanted)
     try:
         if not index.knows_order:
             yield from reader.count_pictures()
@@ -100,17 +103,25 @@ def _runs(index: VideoIndex, is_wanted: np.ndarray) -> list[tuple[int, int]]:
 class _PacketReader:
     """Decodes stretches of a file's packets, which it knows by their places in the file."""
 
-    def __init__(self, index: VideoIndex) -> None:
-        self._index = index
+    def __init__(self, index: VideoIndex, is_wanted: np.ndarray) -> None:
+        self._index, self._is_wanted = index, is_wanted
+        self._seek_points = [
+            (place, pts) for (_, pts, _), place in index.keyframes.items() if pts is not None
+        ]
         self._open()
 
     def decode(self, start: int, stop: int) -> Iterator[tuple[int, av.VideoFrame]]:
         """The numbered pictures of the packets from the keyframe at ``start`` up to ``stop``."""
         if start:
             self._seek(start)
+        decoder = self._demuxer.decoder
         for place, packet in self._packets:
             if place >= start:
-                packet.pts = int(self._index.numbers[place])  # The decoder hands this on to the picture.
+                packet.pts = number = int(
+                    self._index.numbers[place]
+                )  # The decoder hands it on to the picture.
+                if decoder.name == 'h264':  # An unwanted frame matters only if others refer to it.
+                    decoder.skip_frame = 'DEFAULT' if self._is_wanted[number] else 'NONREF'
                 yield from self._numbered(packet)
             if place + 1 >= stop:
                 break
@@ -152,8 +163,8 @@ class _PacketReader:
         Some containers seek only roughly, so the place is checked. The file's beginning is always right.
         """
         keyframes = self._index.keyframes
-        earlier = [pts for (_, pts, _), place in keyframes.items() if place <= start and pts is not None]
-        for pts in earlier[:-4:-1]:
+        after = bisect_right(self._seek_points, start, key=itemgetter(0))
+        for _, pts in reversed(self._seek_points[max(after - _SEEK_ATTEMPTS, 0) : after]):
             try:
                 self._demuxer.container.seek(pts, stream=self._demuxer.stream)
             except av.FFmpegError:

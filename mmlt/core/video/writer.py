@@ -75,7 +75,7 @@ class VideoWriter:
         self._ticks = ticks
         encoder = self._stream.codec_context
         if encoder.pix_fmt == 'yuv420p' and image.shape[:2] == (encoder.height, encoder.width):
-            planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # several times quicker than FFmpeg
+            planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # quicker than FFmpeg's
             picture = av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
         else:
             picture = av.VideoFrame.from_ndarray(image.copy(), format='bgr24')

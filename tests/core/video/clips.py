@@ -2,9 +2,11 @@
 
 import http.server
 import re
+import socket
 import threading
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -106,3 +108,37 @@ def serving(answer):
             yield f'127.0.0.1:{server.server_port}'
         finally:
             server.shutdown()
+
+
+@contextmanager
+def rtsp_camera(count, fps):
+    """Yield the host of a camera that sends ``count`` numbered frames to its first client, and hangs up."""
+    datagrams = []
+    sink = SimpleNamespace(write=lambda data: datagrams.append(bytes(data)) or len(data))
+    encoder = {'tune': 'zerolatency', 'g': '10'}
+    write_numbered(
+        sink, count, options=encoder, fps=fps, format='rtp', packetsize='1400', rtpflags='skip_rtcp'
+    )
+    description = (
+        'v=0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=fmtp:96 packetization-mode=1\r\n'
+    )
+
+    def serve(listener):
+        with listener, listener.accept()[0] as client, client.makefile() as requests:
+            method = None
+            while method != 'PLAY':
+                request = ''.join(iter(requests.readline, '\n'))
+                method, sequence = request.split()[0], re.search(r'CSeq: \d+', request)[0]
+                body = description if method == 'DESCRIBE' else ''
+                headers = f'{sequence}\r\nSession: 1\r\nTransport: RTP/AVP/TCP;unicast;interleaved=0-1'
+                client.sendall(
+                    f'RTSP/1.0 200 OK\r\n{headers}\r\nContent-Length: {len(body)}\r\n\r\n{body}'.encode()
+                )
+            for datagram in datagrams:
+                client.sendall(b'$\0' + len(datagram).to_bytes(2) + datagram)
+            client.shutdown(socket.SHUT_WR)
+            requests.buffer.read()
+
+    listener = socket.create_server(('127.0.0.1', 0))
+    threading.Thread(target=serve, args=[listener], daemon=True).start()
+    yield f'127.0.0.1:{listener.getsockname()[1]}'

@@ -1,3 +1,4 @@
+import re
 import traceback
 
 import numpy as np
@@ -7,6 +8,8 @@ from mmlt.core import limits
 from mmlt.core.errors import MmltError
 from mmlt.core.video import is_live, open_source
 from tests.blobs import walk, write_clip, write_images
+from tests.conftest import REPO
+from tests.core.video.clips import number_in, write_numbered
 
 
 def test_images_are_in_numeric_order_and_the_assumed_rate_is_stated(tmp_path, caplog):
@@ -71,3 +74,12 @@ def test_a_mistyped_address_is_not_echoed(typed):
     with pytest.raises(MmltError) as error:
         open_source(typed)
     assert 'hunter2' not in ''.join(traceback.format_exception(error.type, error.value, None))
+
+
+def test_the_example_in_the_docs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_numbered('street.mp4')
+    exec(re.search(r'```python\n(.*?)```', (REPO / 'docs' / 'sources.md').read_text(), re.DOTALL)[1], {})
+    frames = list(open_source('cut.mp4').frames())
+    assert [number_in(frame.picture) for frame in frames] == list(range(10, 40, 2))
+    assert frames[-1].time == pytest.approx(2.8)

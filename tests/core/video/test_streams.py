@@ -14,7 +14,7 @@ import pytest
 
 from mmlt.core.errors import MmltError
 from mmlt.core.video import live, open_source, streams
-from tests.core.video.clips import FPS, OPEN_GOP, number_in, numbered, serving, write_numbered
+from tests.core.video.clips import FPS, OPEN_GOP, number_in, numbered, rtsp_camera, serving, write_numbered
 
 LIVE_FPS = 50
 
@@ -114,6 +114,37 @@ def test_a_slow_reader_gets_the_newest_frames_with_their_own_numbers_and_times()
     assert frames[-1].number == 59
     for frame in frames:
         assert frame.number == number_in(frame.picture) == pytest.approx(frame.time * LIVE_FPS)
+
+
+def test_an_rtsp_camera_keeps_its_own_clock():
+    with rtsp_camera(80, LIVE_FPS) as host:
+        source = open_source(f'rtsp://admin:hunter2@{host}/live')
+        frames = until_lost(source)
+    assert (source.live, source.fps, source.size) == (True, LIVE_FPS, (160, 48))
+    assert frames[-1].number >= 78
+    for frame in frames:
+        assert frame.number == number_in(frame.picture) == pytest.approx(frame.time * LIVE_FPS, abs=0.01)
+
+
+@pytest.mark.parametrize('is_over', [False, True])
+def test_a_playlist_is_live_until_it_says_that_it_is_over(is_over):
+    segment, listings = broadcast(50), []
+
+    def answer(request):
+        playlist = '#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n0.ts\n'
+        if is_over or listings:
+            playlist += '#EXT-X-ENDLIST\n'
+        listings.append(playlist)
+        data = segment if request.path.endswith('.ts') else playlist.encode()
+        request.begin(Content_Length=len(data))
+        request.wfile.write(data)
+
+    with serving(answer) as host:
+        source = open_source(f'http://{host}/live.m3u8')
+        frames = list(source.frames())
+    assert source.live != is_over
+    assert frames[-1].number == number_in(frames[-1].picture) == 49
+    assert len(frames) == 50 or not is_over
 
 
 def test_a_stream_that_comes_back_runs_on(monkeypatch, caplog):

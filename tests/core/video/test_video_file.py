@@ -51,6 +51,13 @@ def test_any_choice_of_frames_keeps_its_numbers_and_times(clips, name, caplog):
     assert not caplog.records
 
 
+def test_skipping_frames_changes_no_pixel_of_the_others(clips):
+    with av.open(clips['a.mp4']) as container:
+        every = [picture.to_ndarray(format='bgr24') for picture in container.decode()]
+    for frames in slice(1, None, 2), slice(2, None, 3), slice(59, None, 4):
+        assert np.array_equal(list(open_source(clips['a.mp4'], frames=frames)), every[frames])
+
+
 @pytest.mark.parametrize('name', ['a.mp4', 'a.mkv', 'a.ts'])
 def test_a_late_start_decodes_one_group_and_converts_only_the_chosen(clips, name, monkeypatch):
     source, calls = open_source(clips[name], frames=slice(85, 95, 5)), []
