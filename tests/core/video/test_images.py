@@ -61,9 +61,10 @@ def test_deep_images_read_as_their_eight_bit_form_on_one_scale(tmp_path, suffix,
         RAMP // 8,
         RAMP // 2,
     ]  # On a scale of its own, the second would be as bright as the first.
-    deep = [deepen(image[..., 0] if grey else image) for image in images]
-    folder = write_images(tmp_path / 'frames', deep, '{}.' + suffix)
-    np.testing.assert_allclose(np.int16(list(open_source(folder, 10))), images, atol=1)
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix == 'tif' else []  # OpenCV 4's own is lossy.
+    for number, image in enumerate(images):
+        cv2.imwrite(str(tmp_path / f'{number}.{suffix}'), deepen(image[..., 0] if grey else image), options)
+    np.testing.assert_allclose(np.int16(list(open_source(tmp_path, 10))), images, atol=1)
 
 
 def test_dead_pixels_and_missing_values_do_not_set_the_scale(tmp_path):

@@ -160,7 +160,9 @@ def test_frames_are_turned_and_mirrored_as_tagged(tmp_path, degrees, mirrored):
     assert source.size == upright.shape[1::-1]
     assert source.pixel_aspect == (Fraction(3, 4) if degrees % 180 else Fraction(4, 3))
     if not mirrored:
-        assert close_to(cv2.VideoCapture(str(tmp_path / 'phone.mp4')).read()[1], upright)
+        capture = cv2.VideoCapture(str(tmp_path / 'phone.mp4'))
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        assert close_to(capture.read()[1], upright)
 
 
 def test_a_thermal_video_of_twelve_bits_in_sixteen(tmp_path):
