@@ -4,6 +4,8 @@ from mmlt.core.errors import MmltError
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_FRAMES = 10_000_000
+MAX_FPS = 1_000_000
+MAX_CLASSES = 10_000
 MAX_ID = 2**53 - 1  # Text is parsed as float64, which counts exactly up to here.
 MAX_COORDINATE = 10**9
 MAX_BOXES_PER_FRAME = 10_000

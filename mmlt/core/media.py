@@ -6,7 +6,10 @@ from pathlib import Path
 
 ASSUMED_FPS = 30.0
 IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff')
-VIDEO_SUFFIXES = ('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv')
+VIDEO_SUFFIXES = (
+    *('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv', '.asf', '.flv', '.ogv'),
+    *('.ts', '.mts', '.m2ts', '.3gp', '.mxf', '.vob', '.mjpeg', '.mjpg', '.h264', '.264', '.h265', '.hevc'),
+)
 
 
 def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:

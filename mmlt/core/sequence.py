@@ -1,8 +1,8 @@
 """One video with its annotations."""
 
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,10 +11,10 @@ import numpy as np
 
 from mmlt.core.dialects import Dialect
 from mmlt.core.errors import MmltError
+from mmlt.core.splits import Split, split_frames
 from mmlt.core.structures import BoxTable
 
-Split = str | tuple[float, float]
-SPLITS = {'all': (0.0, 1.0), 'first-half': (0.0, 0.5), 'second-half': (0.5, 1.0)}
+__all__ = ['Footage', 'Split', 'VideoSequence', 'relabel']
 
 
 def relabel(labels: np.ndarray, old: Iterable[str], new: Iterable[str]) -> np.ndarray:
@@ -23,24 +23,64 @@ def relabel(labels: np.ndarray, old: Iterable[str], new: Iterable[str]) -> np.nd
     return np.array([*(index.get(name, -1) for name in old), -1])[labels]
 
 
+class Footage(ABC):
+    """The pictures of a sequence: image files, or a video.
+
+    Attributes:
+        frames: (F,) ascending frames that have a picture.
+        fps: Frames a second, if the footage states that.
+        timestamps: (F,) numbers that name the pictures, where those are too large to be frame numbers.
+    """
+
+    frames: np.ndarray
+    fps: float | None = None
+    timestamps: np.ndarray | None = None
+
+    @property
+    @abstractmethod
+    def size(self) -> tuple[int, int]:
+        """(width, height) of the first picture."""
+
+    @abstractmethod
+    def read(self, frame: int) -> np.ndarray:
+        """The BGR pixels (H, W, 3) of one frame."""
+
+    @abstractmethod
+    def play(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray | Path, int, float | None]]:
+        """For each of the ascending ``frames``: its pixels or file, its number, and its time if known."""
+
+    @abstractmethod
+    def path(self, frame: int) -> Path:
+        """Where the image file of a frame is, once `store` has run."""
+
+    def store(self, frames: np.ndarray) -> None:  # noqa: B027 (image files need nothing)
+        """See to it that the ascending ``frames`` have image files."""
+
+
 @dataclass(frozen=True, eq=False)
 class VideoSequence:
-    """A range of frames of one video.
+    """A range of frames of one video. Readers make one with `mmlt.core.formats.build_sequence`.
 
     Attributes:
         name: Unique among the sequences found together. Results are ``<name>.txt``.
-        path: Its folder or zip.
+        path: The folder, file or zip that it was read from.
         dialect: How its annotations are read and scored.
         length: Frames in the full sequence.
-        frames: The frames in use.
-        fps: Frames a second.
+        frames: The frames in use. They have a step where only every few frames are annotated or tracked.
+        fps: Frames a second, before any step.
         size: (width, height) in pixels, if known.
         classes: The names that labels index.
         annotations: The rows within ``frames``; None without ground truth.
         first_identity: Where its identities start in a dataset of several sequences.
-        images: Gives the file of a frame; None without images.
+        footage: Its pictures, if it has any.
         open_ended: Whether ``length`` is merely the last annotated frame.
         unscorable: Why the annotations serve for training only, if so.
+        stills: Whether the frames are unrelated images, which may differ in size.
+        unannotated: (U,) frames that are known to have no annotations. They are not trained on or scored.
+        annotated_span: Where the files cannot tell an empty frame from one that nobody annotated: the frames
+            from the first box to the last. Only these are trained on.
+        class_map: New names for classes, which apply to results and models as well.
+        reader: The name of the reader that read it.
     """
 
     name: str
@@ -53,41 +93,83 @@ class VideoSequence:
     classes: tuple[str, ...]
     annotations: BoxTable | None
     first_identity: int = 0
-    images: Callable[[int], Path] | None = None
+    footage: Footage | None = None
     open_ended: bool = False
     unscorable: str | None = None
+    stills: bool = False
+    unannotated: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    annotated_span: range | None = None
+    class_map: Mapping[str, str] = field(default_factory=dict)
+    reader: str | None = None
 
     @property
     def has_images(self) -> bool:
-        """Whether it has a folder of frames or a video."""
-        return self.images is not None
+        """Whether it has image files or a video."""
+        return self.footage is not None
 
-    def image_path(self, frame: int) -> Path:
-        """The file of one frame. A video is unpacked into the cache on first need."""
-        if self.images is None:
+    def require_footage(self) -> Footage:
+        """Its pictures, or an error that says where to put them."""
+        if self.footage is None:
             raise MmltError(
                 f'{self.path} has no images. Put the frames in its img1/ folder, '
                 f'or its video beside it as {self.name}.mp4.'
             )
-        return self.images(frame)
+        return self.footage
 
-    def split(self, name: Split) -> Self:
-        """Part of the frames in use: one of `SPLITS`, or (start, stop) as fractions, which are floored."""
-        bounds = SPLITS.get(name, ()) if isinstance(name, str) else name
-        if len(bounds) != 2 or not 0 <= bounds[0] < bounds[1] <= 1:
-            raise MmltError(f'There is no split {name!r}. Use {", ".join(SPLITS)} or a pair like (0, 0.8).')
-        # Rounding first keeps 0.29 * 100 from flooring to 28.
-        start, stop = (math.floor(round(bound * len(self.frames), 6)) for bound in bounds)
-        frames = self.frames[start:stop]
-        rows = None if self.annotations is None else self.annotations.between(frames.start, frames.stop)
+    @cached_property
+    def pictured_frames(self) -> np.ndarray:
+        """(F,) ascending frames in use that have a picture."""
+        frames = self.require_footage().frames
+        return frames[self.uses(frames)]
+
+    @cached_property
+    def training_frames(self) -> np.ndarray:
+        """(F,) ascending frames in use that have a picture, and whose boxes are known to be complete."""
+        frames = np.setdiff1d(self.pictured_frames, self.unannotated)
+        if (span := self.annotated_span) is not None:
+            frames = frames[(frames >= span.start) & (frames < span.stop)]
+        return frames
+
+    def read_frame(self, frame: int) -> np.ndarray:
+        """The BGR pixels (H, W, 3) of one frame. Nothing is stored."""
+        return self.require_footage().read(frame)
+
+    def image_path(self, frame: int) -> Path:
+        """The file of one frame. On first need, a video's frames in use are stored in the cache."""
+        footage = self.require_footage()
+        path = footage.path(frame)
+        if not path.exists():
+            is_trained = frame in self.training_frames
+            footage.store(self.training_frames if is_trained else np.union1d(self.pictured_frames, frame))
+        return path
+
+    def store_frames(self) -> None:
+        """Store the `training_frames` of a video in the cache now, so that a full disk shows at once."""
+        self.require_footage().store(self.training_frames)
+
+    def split(self, split: Split) -> Self:
+        """Part of the frames in use: ``first-half``, ``second-half``, or fractions, as a pair or ``0:0.8``."""
+        return self.with_frames(split_frames(self.frames, split))
+
+    def with_frames(self, frames: range) -> Self:
+        """The same sequence with only ``frames`` in use, such as ``sequence.frames[::2]``."""
+        frames = range(frames.start, min(frames.stop, self.frames.stop), frames.step)
         open_ended = self.open_ended and frames.stop == self.length
-        return replace(self, frames=frames, annotations=rows, open_ended=open_ended)
+        part = replace(self, frames=frames, open_ended=open_ended)
+        return part if self.annotations is None else replace(part, annotations=part.within(self.annotations))
+
+    def uses(self, frames: np.ndarray) -> np.ndarray:
+        """(N,) mask of the ``frames`` that are in use. An open-ended sequence uses all later ones too."""
+        start, stop, step = self.frames.start, self.frames.stop, self.frames.step
+        return (frames >= start) & (self.open_ended | (frames < stop)) & ((frames - start) % step == 0)
 
     def within(self, table: BoxTable) -> BoxTable:
-        """The rows of results or detections that fall in the frames in use."""
-        return table.between(
-            self.frames.start, np.iinfo(np.int64).max if self.open_ended else self.frames.stop
-        )
+        """The rows that can be scored: those in the frames in use, but for the `unannotated`."""
+        stop = np.iinfo(np.int64).max if self.open_ended else self.frames.stop
+        table = table.between(self.frames.start, stop)
+        if self.frames.step == 1 and not len(self.unannotated):
+            return table
+        return table[self.uses(table.frames) & ~np.isin(table.frames, self.unannotated)]
 
     def with_classes(self, classes: Iterable[str]) -> Self:
         """The same sequence, labelled by index into ``classes``. Rows of other classes get -1."""

@@ -1,4 +1,4 @@
-"""Ground truth: which dialect a file is in, and what its rows then mean."""
+"""Ground truth in MOT text: which dialect a file is in, and what its rows then mean."""
 
 import logging
 import re
@@ -10,10 +10,10 @@ import numpy as np
 
 from mmlt.core.dialects import DIALECTS, Dialect
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.building import PLAIN, Annotations
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
-from mmlt.core.limits import MAX_REGIONS_PER_FRAME
-from mmlt.core.structures import BoxTable
+from mmlt.core.limits import MAX_CLASSES, check_limit
 
 logger = logging.getLogger(__name__)
 
@@ -29,47 +29,68 @@ _NAMES = {
 _OTHER_DIALECT = 'Name the classes in a labels.txt beside the file, one a line, or set --dialect.'
 
 
-def guess_dialect(names: Iterable[str], rows: Rows | None) -> Dialect:
-    """The dialect of the first of ``names`` that belongs to a benchmark, or else of the columns."""
+def benchmark_named(names: Iterable[str]) -> Dialect | None:
+    """The dialect of the first of ``names`` that belongs to a benchmark."""
     for name in names:
         for dialect, pattern in _NAMES.items():
             if re.fullmatch(pattern, name, re.IGNORECASE):
                 return DIALECTS[dialect]
-    has_classes = rows is not None and rows.width in (8, 9) and (rows.column(8) != -1).any()
-    return DIALECTS['mot17' if has_classes else 'mot15']
+    return None
+
+
+def dialect_of_columns(rows: Rows | None) -> Dialect:
+    """The dialect of a file that belongs to no benchmark by name, and has no list of classes."""
+    if rows is None:
+        return DIALECTS['mot15']
+    numbers = rows.column(8, -1)
+    is_whole = (numbers == np.floor(numbers)).all()
+    if (numbers == -1).all() or (rows.width > 9 and not (is_whole and numbers.min() >= -1)):
+        return DIALECTS['mot15']  # No classes, or world coordinates.
+    targets = np.unique(numbers[(rows.column(7, 1) != 0) & (numbers != -1)])
+    if rows.width > 9 and len(targets) < 2:
+        return DIALECTS['mot15']
+    if not is_whole or (targets == 1).all():  # MOT17 flags every row of another class as no target.
+        return DIALECTS['mot17']
+    rows.refuse(~np.isin(numbers, range(-1, MAX_CLASSES + 1)), 8, f'class {{}} is unlikely. {_OTHER_DIALECT}')
+    classes = tuple(str(int(number)) for number in targets)
+    return replace(PLAIN, classes=classes, has_visibility=rows.width == 9)
 
 
 def with_labels(dialect: Dialect, labels: Path | None) -> Dialect:
     """``dialect`` with the classes that a ``labels.txt`` lists, or with a single one."""
     names = [name.strip() for name in read_text(labels).splitlines() if name.strip()] if labels else []
+    check_limit(len(names), MAX_CLASSES, f'{labels}: the number of classes', 'List one class a line.')
     if len(set(names)) < len(names):
         raise MmltError(f'{labels} lists a class twice. Give each line its own name.')
     classes = tuple(names) or ('object',)
     return replace(dialect, classes=classes, categories=range(1, len(classes) + 1))
 
 
-def read_annotations(rows: Rows, dialect: Dialect) -> tuple[BoxTable, str | None]:
-    """The ground truth in ``rows``, and the reason why it cannot be scored, if there is one."""
-    ids, active = rows.whole(2, 'id'), rows.bounded(7, 'flag') != 0
-    categories = _categories(rows, dialect)
-    named = (categories >= 1) & (categories <= len(dialect.classes))
-    labels = np.where(active & named, categories - 1, -1)
-    if len(rows) and labels.max() < 0:
+def read_annotations(rows: Rows, dialect: Dialect) -> Annotations:
+    """The ground truth in ``rows``."""
+    active = rows.bounded(7, 'flag') != 0
+    if dialect.name == PLAIN.name and dialect.categories is None:  # Classes are named by their numbers.
+        categories = rows.whole(8, 'class')
+        numbers = np.array(dialect.classes, np.int64)
+        labels = np.where(np.isin(categories, numbers), numbers.searchsorted(categories), -1)
+    else:
+        categories = _categories(rows, dialect)
+        labels = np.where((categories >= 1) & (categories <= len(dialect.classes)), categories - 1, -1)
+    if len(rows) and not (active & (labels >= 0)).any():
         if not active.any():
             rows.refuse(~active, 7, 'column 7 is {} in every row, which means ignore. Write 1 for a target.')
         rows.refuse(active, 8, f'class {{}} is no target in {dialect.name}, nor is any row. {_OTHER_DIALECT}')
-    if dialect.distractors and (unused := active & ~named).any():
+    if not dialect.regions and (unused := active & (labels < 0)).any():
         logger.warning(rows.describe(unused, 8, f'{dialect.name} leaves class {{}} out. {_OTHER_DIALECT}'))
-    for column, side in (5, 'width'), (6, 'height'):
-        negative = (rows.column(column) < 0) & (labels >= 0)
-        rows.refuse(negative, column, f'the {side} is {{}}. Boxes are left, top, width, height.')
-    rows.check_unique(ids, labels)
-    rows.check_crowding(np.isin(categories, dialect.regions), MAX_REGIONS_PER_FRAME, 'ignored regions')
-    table = rows.table(
-        ids, np.ones(len(rows)), labels, categories=categories, visibility=_visibility(rows, dialect)
+    return Annotations(
+        frames=rows.frames,
+        ids=rows.column(2),
+        boxes=rows.boxes(),
+        labels=np.where(active, labels, -1),
+        categories=categories,
+        visibility=_visibility(rows, dialect),
+        locate=rows.checks.locate,
     )
-    untracked = 'id {} means no track, so identities cannot be scored. Annotate tracks, not single shapes.'
-    return table, rows.describe((ids < 0) & (labels >= 0), 2, untracked)
 
 
 def _categories(rows: Rows, dialect: Dialect) -> np.ndarray:
@@ -77,16 +98,21 @@ def _categories(rows: Rows, dialect: Dialect) -> np.ndarray:
     if valid is None or (len(dialect.classes) == 1 and (rows.column(8, -1) == -1).all()):
         return np.ones(len(rows), np.int64)
     categories = rows.whole(8, 'class', remedy='If column 8 is a world coordinate, pass --dialect mot15.')
+    remedy = 'Number them by their line in labels.txt, from 1.' if dialect.name == 'cvat' else _OTHER_DIALECT
     rows.refuse(
         (categories != -1) & ((categories < valid.start) | (categories >= valid.stop)),
         8,
-        f'class {{}} is not among the {valid.start} to {valid[-1]} of {dialect.name}. {_OTHER_DIALECT}',
+        f'class {{}} is not among the {valid.start} to {valid[-1]} of {dialect.name}. {remedy}',
     )
     return categories
 
 
-def _visibility(rows: Rows, dialect: Dialect) -> np.ndarray:
-    values = rows.bounded(9, 'visibility', default=-1) if dialect.has_visibility else np.full(len(rows), -1.0)
-    if dialect.name == 'cvat' and (values == 1).all():  # What CVAT writes when nobody annotated it.
-        return np.full(len(rows), np.nan)
-    return np.where(values < 0, np.nan, np.minimum(values, 1))
+def _visibility(rows: Rows, dialect: Dialect) -> np.ndarray | None:
+    if not dialect.has_visibility:
+        return None
+    values = rows.bounded(9, 'visibility', default=-1)
+    # Unless a visibility was annotated, CVAT writes 0 for a box that is ticked as occluded, and else 1.
+    # That tick says that some of the object is hidden, not how much.
+    if dialect.name in ('cvat', PLAIN.name) and np.isin(values, (0, 1)).all():
+        return None
+    return np.where(values < 0, np.nan, values)

@@ -1,85 +1,108 @@
-"""The frames of a sequence: a folder of images, or a video.
+"""The pictures of a sequence: image files, or a video.
 
 Decoders are imported on first use, since scoring needs none and starts faster without them.
 """
 
-import logging
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from mmlt.core.errors import MmltError
-from mmlt.core.media import natural_order
+from mmlt.core.limits import MAX_FRAMES, check_limit
+from mmlt.core.sequence import Footage
 
-logger = logging.getLogger(__name__)
 
-
-class ImageFolder:
-    """Images that are matched to frames by number if their names are numbers, and else by order.
+class ImageFootage(Footage):
+    """Image files.
 
     Args:
-        folder: Where they are.
-        names: One or more files in it.
-        offset: What is added to the annotations' frame numbers; None without annotations. It applies to
-            the images too if that makes the first of them frame 1.
+        files: The file of each frame, counted from 0, or just the files in order. Frames may be missing.
+        folder: What the files are relative to. Plain names in one folder take less time than paths.
     """
 
-    fps = None
-
-    def __init__(self, folder: Path, names: list[str], offset: int | None) -> None:
-        self._folder = folder
-        stems = [name.rpartition('.')[0] for name in names]
-        if all(stem.isdecimal() for stem in stems):
-            numbers = [int(stem) for stem in stems]
-            first = min(numbers)
-            origin = first if offset is None or first + offset == 1 or max(numbers) == 0 else 1
-            self._names = {n - origin: name for n, name in zip(numbers, names, strict=True) if n >= origin}
-            if first < origin:
-                logger.warning(
-                    '%s: image 0 is left out. If it is the first frame, pass --frame-offset 1.', folder
-                )
-        else:
-            self._names = dict(enumerate(sorted(names, key=natural_order)))
-        self.frames = range(min(self._names), max(self._names) + 1)
-
-    def __call__(self, frame: int) -> Path:
-        if frame not in self._names:
-            raise MmltError(
-                f'{self._folder} has no image for frame {frame + 1}. Add it, or number the images and '
-                'annotations without gaps and check seqLength in seqinfo.ini.'
-            )
-        return self._folder / self._names[frame]
+    def __init__(
+        self, files: Mapping[int, str | Path] | Iterable[str | Path], folder: Path = Path()
+    ) -> None:
+        self._files = dict(files if isinstance(files, Mapping) else enumerate(files))
+        self.folder = folder
+        if not self._files:
+            raise MmltError(f'{folder} holds no images.')
+        check_limit(max(self._files) + 1, MAX_FRAMES, f'{folder}: the last frame', 'Number the frames from 1.')
+        self.frames = np.sort(np.fromiter(self._files, np.int64))
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        """(width, height) of the first image."""
+        from mmlt.core.formats.image_size import image_size
+
+        return image_size(self.path(int(self.frames[0])))
+
+    def read(self, frame: int) -> np.ndarray:
         from mmlt.core.video import read_image
 
-        height, width, _ = read_image(self(self.frames.start)).shape
-        return width, height
+        return read_image(self.path(frame))
+
+    def play(self, frames: np.ndarray) -> Iterator[tuple[Path, int, None]]:
+        return ((self.path(frame), frame, None) for frame in frames.tolist())
+
+    def path(self, frame: int) -> Path:
+        if frame not in self._files:
+            raise MmltError(f'{self.folder} has no image for frame {frame + 1}.')
+        return self.folder / self._files[frame]
 
 
-class VideoFootage:
-    """A video whose frames become files when one is first needed."""
+class VideoFootage(Footage):
+    """A video file. It is decoded where it is read, and only `store` writes its frames anywhere.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        video: The file.
+        video_frames: The ascending frames of the video that are the sequence's frames 0, 1, 2 and so on.
+            By default they are the same.
+    """
+
+    def __init__(self, video: Path, video_frames: ArrayLike | None = None) -> None:
         import av
 
         from mmlt.core.video import open_source
 
-        with open_source(path) as source:
-            self._path, self.fps, self.size = path, source.fps, source.size
+        self.video = video
+        with open_source(video) as source:
+            self.fps, self._size = source.fps, source.size
         # Packets are counted because a header's count can be wrong.
-        with av.open(str(path), metadata_errors='replace') as container:
-            self.frames = range(sum(p.size > 0 and not p.is_discard for p in container.demux(video=0)))
+        with av.open(str(video), metadata_errors='replace') as container:
+            count = sum(p.size > 0 and not p.is_discard for p in container.demux(video=0))
+        self._video_frames = np.arange(count) if video_frames is None else np.asarray(video_frames, np.int64)
+        if self._video_frames[-1] >= count:
+            raise MmltError(
+                f'{video} has {count} frames, but is annotated up to frame {self._video_frames[-1] + 1}. '
+                'Check that it is the right video, and complete.'
+            )
+        self.frames = np.arange(len(self._video_frames))
+        if len(self.frames) > 1:
+            self.fps /= float(np.median(np.diff(self._video_frames)))
 
-    def __call__(self, frame: int) -> Path:
-        path = self._folder / f'{frame + 1:06}.jpg'
-        if not path.exists():
-            raise MmltError(f'{self._path} ends before frame {frame + 1}. Check that it is complete.')
-        return path
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._size
 
-    @cached_property
-    def _folder(self) -> Path:
+    def read(self, frame: int) -> np.ndarray:
+        return next(self.play(np.array([frame])))[0]
+
+    def play(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, int, float]]:
+        from mmlt.core.video import open_source
+
+        wanted = dict(zip(self._video_frames[frames].tolist(), frames.tolist(), strict=True))
+        with open_source(self.video) as source:
+            for picture, number, time in source.frames():
+                if number in wanted:
+                    assert isinstance(picture, np.ndarray)
+                    yield picture, wanted.pop(number), time
+                if not wanted:
+                    return
+
+    def path(self, frame: int) -> Path:
         from mmlt.core.formats.unpacking import unpack_video
 
-        return unpack_video(self._path)
+        return unpack_video(self.video) / f'{self._video_frames[frame] + 1:06}.jpg'

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.layouts import copies_of
+from mmlt.core.formats.copies import copies_of
 from mmlt.core.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE, MAX_FRAMES, MAX_NPZ_BYTES, check_limit
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.layouts import copies_of
+from mmlt.core.formats.copies import copies_of
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
 from mmlt.core.outputs import record_of
@@ -43,7 +43,7 @@ def read_results(path: str | Path, sequence: VideoSequence | None = None, frame_
     rows = _open(Path(path), sequence, frame_offset)
     ids, labels = rows.whole(2, 'id'), _labels(rows, sequence)
     rows.refuse(ids < 0, 2, 'id {} means no track. Turn detections into tracks with `mmlt associate`.')
-    rows.check_unique(ids, labels)
+    rows.checks.unique(rows.frames, ids, labels)
     return rows.table(ids, rows.bounded(7, 'score'), labels)
 
 

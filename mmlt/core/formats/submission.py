@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from mmlt.core.formats.layouts import copies_of
+from mmlt.core.formats.copies import copies_of
 from mmlt.core.formats.results import find_results
 from mmlt.core.sequence import VideoSequence
 

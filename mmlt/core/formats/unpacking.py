@@ -1,7 +1,6 @@
 """Zips and videos, unpacked once into the cache."""
 
 import hashlib
-import re
 import shutil
 import zipfile
 import zlib
@@ -23,15 +22,12 @@ from mmlt.core.limits import (
 
 FORMAT_VERSION = 1
 JPEG_QUALITY = 95
-_SEQUENCE_FILE = re.compile(
-    r'(^|[/\\])(gt\.txt$|seqinfo\.ini$|(img1|sequences)[/\\]|annotations[/\\].*\.txt$)'
-)
 
 
-def holds_sequences(archive: Path) -> bool:
-    """Whether a zip has annotations or frames in a known layout, judged by its names alone."""
+def list_zip(archive: Path) -> list[str]:
+    """The paths in a zip, with forward slashes."""
     with _open(archive) as opened:
-        return any(map(_SEQUENCE_FILE.search, opened.namelist()))
+        return [name.replace('\\', '/') for name in opened.namelist()]
 
 
 def unpack_zip(archive: Path) -> Path:

@@ -1,0 +1,95 @@
+"""The checks that the boxes of every format pass, with messages that say where a fault is."""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+
+from mmlt.core.errors import MmltError
+from mmlt.core.limits import MAX_FRAMES, MAX_ID
+
+
+class RowChecks:
+    """Checks on columns of N values, one for each box of a file.
+
+    Args:
+        locate: Gives the place of a row, such as ``gt.txt, line 7``, to start a message with.
+    """
+
+    def __init__(self, locate: Callable[[int], str]) -> None:
+        self.locate = locate
+
+    def describe(self, rows: np.ndarray, values: np.ndarray, fault: str) -> str | None:
+        """A message on the first of ``rows`` (a mask or indices), with its value in place of ``{}``."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        if not len(rows):
+            return None
+        row = int(rows.min())
+        value = str(values[row]) if values.dtype.kind == 'i' else f'{values[row]:.16g}'
+        return f'{self.locate(row)}: ' + fault.replace('{}', value, 1)
+
+    def refuse(self, rows: np.ndarray, values: np.ndarray, fault: str) -> None:
+        """Raise what `describe` says, if there are any such rows."""
+        if message := self.describe(rows, values, fault):
+            raise MmltError(message)
+
+    def bounded(self, values: np.ndarray, what: str, limit: float = sys.float_info.max) -> np.ndarray:
+        """The ``values``, which must be finite and no larger than ``limit``."""
+        values = np.ascontiguousarray(values)
+        if not -limit <= values.min(initial=0) <= values.max(initial=0) <= limit:
+            self.refuse(~np.isfinite(values), values, f'the {what} is {{}}. Correct or delete the row.')
+            beyond = (values < -limit) | (values > limit)
+            self.refuse(beyond, values, f'{what} {{}} is past the limit of {limit:,}. Correct it.')
+        return values
+
+    def whole(
+        self, values: np.ndarray, what: str, limit: int = MAX_ID, remedy: str = 'Correct it.'
+    ) -> np.ndarray:
+        """The ``values`` as int64. They must be whole numbers."""
+        values = self.bounded(values, what, limit)
+        integers = values.astype(np.int64, copy=False)
+        self.refuse(integers != values, values, f'{what} {{}} is not a whole number. {remedy}')
+        return integers
+
+    def uncrowded(self, frames: np.ndarray, rows: np.ndarray, limit: int, what: str) -> None:
+        """Refuse a frame with more than ``limit`` of ``rows``, which are indices in order of frame."""
+        ordered = frames.take(rows)
+        beyond = rows[limit:][ordered[limit:] == ordered[:-limit]]
+        if len(beyond):
+            fault = f'frame {{}} has more {what} than the limit of {limit:,}. Leave some out.'
+            self.refuse(beyond, frames + 1, fault)
+
+    def unique(self, frames: np.ndarray, ids: np.ndarray, labels: np.ndarray) -> None:
+        """Refuse an id that one class has twice in a frame. Negative ids and labels are exempt."""
+        rows = np.flatnonzero((ids >= 0) & (labels >= 0))
+        # Sorting one number is quicker than sorting three, and all but always shows that nothing repeats.
+        if np.diff(np.sort((ids * MAX_FRAMES + frames).take(rows))).all():
+            return
+        keys = [column[rows] for column in (labels, frames, ids)]
+        order = np.lexsort(keys)
+        again = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+        self.refuse(rows[order[1:][again]], ids, 'id {} is in this frame twice. Give each object its own id.')
+
+
+def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object) -> None:
+    """Refuse (N, 4) boxes that were read as pixels and sizes, but were written as fractions or corners."""
+    count = len(boxes)
+    sizes = boxes[:, 2:] - boxes[:, :2]
+    if not sizes.any():
+        return
+    tiny = int((sizes <= 1).all(axis=1).sum())
+    if tiny >= 0.9 * count and np.abs(boxes).max() <= 3:
+        raise MmltError(
+            f'{source}: {tiny:,} of {count:,} boxes are smaller than a pixel, so they look like fractions of '
+            "the image. Multiply them by the image's width and height."
+        )
+    if size is None:
+        return
+    # Read as a size, a far corner exceeds the near one in every row, and pushes boxes out of the image.
+    # Real boxes of that shape lie at the image's top left, and then stay inside it.
+    could_be_corners = (sizes > boxes[:, :2]).all() and (sizes <= 1.25 * np.array(size)).all(axis=1).mean() > 0.9
+    if could_be_corners and (boxes[:, 2:] > np.array(size) + 1).any(axis=1).mean() >= 0.25:
+        raise MmltError(
+            f'{source}: {count:,} of {count:,} boxes look like corners (left, top, right, bottom), since as '
+            f'sizes they leave the {size[0]}x{size[1]} image. Write left, top, width, height.'
+        )

@@ -1,0 +1,199 @@
+"""MOTChallenge's folders, as its benchmarks, DanceTrack, SportsMOT and CVAT's "MOT 1.1" export have them."""
+
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from mmlt.core.dialects import DIALECTS, Dialect
+from mmlt.core.errors import MmltError
+from mmlt.core.formats.annotations import benchmark_named, dialect_of_columns, read_annotations, with_labels
+from mmlt.core.formats.building import build_sequence
+from mmlt.core.formats.copies import copies_of
+from mmlt.core.formats.footage import VideoFootage
+from mmlt.core.formats.numbering import ImageNames
+from mmlt.core.formats.readers.base import Reader, Reading, register_reader
+from mmlt.core.formats.rows import Rows
+from mmlt.core.formats.seqinfo import SequenceInfo
+from mmlt.core.limits import MAX_FPS, check_limit
+from mmlt.core.media import IMAGE_SUFFIXES, list_files
+from mmlt.core.sequence import Footage, VideoSequence
+
+logger = logging.getLogger(__name__)
+
+_TRUTH = 'gt/gt.txt', 'gt.txt'
+
+
+@register_reader('mot')
+class MOTReader(Reader):
+    """One sequence a folder."""
+
+    layout = 'a folder with gt/gt.txt, img1/ or seqinfo.ini'
+    zip_members = r'(^|/)(gt\.txt$|seqinfo\.ini$|img1/)'
+
+    def matches(self, path: Path) -> bool:
+        return path.is_dir() and bool(_file_in(path, *_TRUTH, 'seqinfo.ini') or _images_in(path / 'img1'))
+
+    def read(self, path: Path, options: Reading) -> Iterator[VideoSequence]:
+        preferred = next((name for name in copies_of(path.name) if self.matches(path.parent / name)), None)
+        if path == options.root or preferred in (None, path.name):
+            yield _SequenceFolder(path, options).read()
+
+
+class _SequenceFolder:
+    """The files of one sequence."""
+
+    def __init__(self, folder: Path, options: Reading) -> None:
+        self._folder, self._options = folder, options
+        self._name = options.name_of(folder)
+        self._info = SequenceInfo(_file_in(folder, 'seqinfo.ini'))
+        self._benchmark = benchmark_named([self._info.text('name'), self._name, *folder.parts[-2:-5:-1]])
+        self._labels = _file_in(folder, 'gt/labels.txt', 'labels.txt')
+        if self._labels is None and self._benchmark is None:
+            self._labels = self._shared_labels()
+
+    def read(self) -> VideoSequence:
+        info, options = self._info, self._options
+        images = self._image_names()
+        truth = _file_in(self._folder, *_TRUTH)
+        rows = Rows(truth, options.frame_offset, timestamps=images and images.timestamps) if truth else None
+        dialect = self._dialect(rows)
+
+        footage: Footage | None = None
+        stated_length = info.count('seqLength')
+        if images:
+            order = options.image_order or info.text('imOrder') or None
+            annotated = rows.frames if rows else None
+            footage = images.footage(annotated, options.frame_offset, order, stated_length, bool(self._labels))
+        elif video := self._video():
+            logger.info('%s: frames come from %s.', self._name, video)
+            footage = VideoFootage(video)
+        frames = _frames_of(footage, stated_length)
+        if frames and rows and isinstance(footage, VideoFootage):
+            frames = self._place_on_video(rows, frames, footage)
+        elif frames and rows:
+            rows.check_frames(frames)
+
+        size = info.count('imWidth'), info.count('imHeight')
+        fps = info.number('frameRate')
+        check_limit(fps, MAX_FPS, f'{info.path}: frameRate', 'Write the frames a second.')
+        return build_sequence(
+            self._name,
+            self._folder,
+            dialect.classes,
+            None if rows is None else read_annotations(rows, dialect),
+            footage,
+            frames=frames,
+            fps=options.fps or fps,
+            size=size if all(size) else None,
+            dialect=dialect,
+            trim_training=self._benchmark is None,
+        )
+
+    def _dialect(self, rows: Rows | None) -> Dialect:
+        dialect = self._options.dialect or (DIALECTS['cvat'] if self._labels else self._benchmark)
+        dialect = dialect or dialect_of_columns(rows)
+        return dialect if dialect.classes else with_labels(dialect, self._labels)
+
+    def _shared_labels(self) -> Path | None:
+        """The nearest ``labels.txt`` above the sequence, within the searched folder or just over it."""
+        top = self._options.unpacked or self._options.root.parent
+        for folder in self._folder.parents:
+            if not folder.is_relative_to(top):
+                break
+            if (folder / 'labels.txt').is_file():
+                return folder / 'labels.txt'
+        return None
+
+    def _image_names(self) -> ImageNames | None:
+        folder = self._folder / (self._info.text('imDir') or 'img1')
+        names = _images_in(folder)
+        suffix = self._info.text('imExt').lower()
+        names = [name for name in names if name.lower().endswith(suffix)] or names
+        return ImageNames(folder, names) if names else None
+
+    def _video(self) -> Path | None:
+        """The only video in the folder, or one beside it that has its name."""
+        options = self._options
+        inside = options.videos_in(self._folder)
+        if len(set(inside.values())) == 1:
+            return next(iter(inside.values()))
+        return inside.get(self._name) or options.video_beside(self._folder, self._name)
+
+    def _place_on_video(self, rows: Rows, frames: range, footage: VideoFootage) -> range:
+        """Renumber the rows as the video's frames, and return the frames that they cover."""
+        offset = self._options.frame_offset
+        step = self._options.frame_step or self._info.count('frameStep')
+        if step:
+            first = max(offset, 0)
+            rows.frames = (rows.frames - first) * step + first
+            rows.check_frames(frames)
+            return frames[first::step]
+        rows.check_frames(frames)
+        if self._labels and not offset and not self._info.count('seqLength'):
+            _refuse_renumbered_export(rows, footage)
+        return frames
+
+
+def _frames_of(footage: Footage | None, stated_length: int) -> range | None:
+    if footage is None:
+        return range(stated_length) if stated_length else None
+    first, stop = int(footage.frames[0]), int(footage.frames[-1]) + 1
+    if not stated_length:
+        return range(first, stop)
+    if stop <= stated_length:
+        return range(first, stated_length)
+    if stated_length == len(footage.frames):  # It counts the images, which have gaps or begin mid-sequence.
+        return range(first, stop)
+    return range(first, first + stated_length)
+
+
+def _refuse_renumbered_export(rows: Rows, footage: VideoFootage) -> None:
+    """CVAT numbers an export's rows by their place in it, so they stop early unless it had every frame."""
+    last, length = int(rows.frames.max()) + 1, len(footage.frames)
+    boxes = rows.boxes()[rows.frames == last - 1]
+    is_mid_picture = ((boxes[:, :2] > 1) & (boxes[:, 2:] < np.array(footage.size) - 1)).all(axis=1)
+    is_cut_off = last < length and is_mid_picture.sum() > 1
+    if not is_cut_off and length - last <= max(2, length / 10):
+        return
+    step = round(length / last)
+    likely = f'A frame step of {step} is the likely cause. ' if step > 1 else ''
+    raise MmltError(
+        f'{rows.path} ends at frame {last}, but {footage.video} has {length} frames. {likely}CVAT renumbers '
+        'the rows of a task with a frame step, a start frame or deleted frames, and those of a single job. '
+        'Export the task as "CVAT for video", which records these, or with its images. Or pass --frame-step '
+        f'{step if step > 1 else "N"}, and --frame-offset for a start frame. If the rows do count every frame '
+        'of the video, pass --frame-step 1.'
+    )
+
+
+def _file_in(folder: Path, *names: str) -> Path | None:
+    """The first of ``names`` that is in ``folder``, in any letter case."""
+    for name in names:
+        found: Path | None = folder
+        for part in name.split('/'):
+            found = found and _entry_in(found, part)
+        if found and found.is_file():
+            return found
+        if found and not found.exists():
+            raise MmltError(f'{found} is a link to something that is not there. Mend or remove it.')
+    return None
+
+
+def _entry_in(folder: Path, name: str) -> Path | None:
+    spellings = name, name.upper(), name.capitalize(), name.replace('gt', 'GT'), name.replace('.txt', '.TXT')
+    return next((folder / s for s in dict.fromkeys(spellings) if os.path.lexists(f'{folder}/{s}')), None)
+
+
+def _images_in(folder: Path) -> list[str]:
+    """The images in a folder or, if it has none, in its subfolders, as CVAT exports a task made from one."""
+    if names := list_files(folder, IMAGE_SUFFIXES):
+        return names
+    return [
+        f'{Path(parent).relative_to(folder).as_posix()}/{name}'
+        for parent, _, _ in os.walk(folder)
+        if not any(part.startswith('.') for part in Path(parent).relative_to(folder).parts)
+        for name in list_files(Path(parent), IMAGE_SUFFIXES)
+    ]
