@@ -51,6 +51,7 @@ def write_zip(path, members):
 def run_eval(data, results, *options):
     """The JSON of an ``mmlt eval`` that succeeds."""
     path = results.parent / 'scores' / 'scores.json'
+    path.unlink(missing_ok=True)
     assert main(['eval', str(data), str(results), '--json', str(path), *options]) == 0
     return json.loads(path.read_text())
 

@@ -9,7 +9,7 @@ from typing import Unpack
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ReadOptions, find_results, find_sequences, read_results
-from mmlt.core.formats.layouts import copies_of
+from mmlt.core.formats.copies import copies_of
 from mmlt.core.formats.text import read_text
 from mmlt.core.sequence import Split, VideoSequence
 from mmlt.core.structures import BoxTable

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -29,11 +30,15 @@ class Footage(ABC):
     Attributes:
         frames: (F,) ascending frames that have a picture.
         fps: Frames a second, if the footage states that.
+        times: (F,) seconds at which they are shown, if the footage states that.
+        pixel_aspect: How much wider than high a player shows each pixel.
         timestamps: (F,) numbers that name the pictures, where those are too large to be frame numbers.
     """
 
     frames: np.ndarray
     fps: float | None = None
+    times: np.ndarray | None = None
+    pixel_aspect = Fraction(1)
     timestamps: np.ndarray | None = None
 
     @property
@@ -46,8 +51,12 @@ class Footage(ABC):
         """The BGR pixels (H, W, 3) of one frame."""
 
     @abstractmethod
-    def play(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray | Path, int, float | None]]:
-        """For each of the ascending ``frames``: its pixels or file, its number, and its time if known."""
+    def play(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray | Path, int]]:
+        """The pixels or the file of each of the ascending ``frames``, with its number."""
+
+    @abstractmethod
+    def digests(self, frames: np.ndarray, folder: Path) -> list[str]:
+        """Hashes that change whenever those pictures do. They are remembered under the name ``folder``."""
 
     @abstractmethod
     def path(self, frame: int) -> Path:
@@ -130,6 +139,17 @@ class VideoSequence:
             frames = frames[(frames >= span.start) & (frames < span.stop)]
         return frames
 
+    def times(self) -> np.ndarray | None:
+        """(F,) seconds of the `pictured_frames`, if a video states them and no frame rate overrides it."""
+        footage = self.footage
+        if footage is None or footage.times is None or footage.fps != self.fps:
+            return None
+        return footage.times[footage.frames.searchsorted(self.pictured_frames)]
+
+    def frames_digest(self) -> list[str]:
+        """Hashes that change whenever the pictures in use do. No frame is stored."""
+        return self.require_footage().digests(self.pictured_frames, self.path)
+
     def read_frame(self, frame: int) -> np.ndarray:
         """The BGR pixels (H, W, 3) of one frame. Nothing is stored."""
         return self.require_footage().read(frame)
@@ -148,7 +168,7 @@ class VideoSequence:
         self.require_footage().store(self.training_frames)
 
     def split(self, split: Split) -> Self:
-        """Part of the frames in use: ``first-half``, ``second-half``, or fractions, as a pair or ``0:0.8``."""
+        """Part of the frames in use: ``first-half``, ``second-half``, ``0:0.8`` or such a pair."""
         return self.with_frames(split_frames(self.frames, split))
 
     def with_frames(self, frames: range) -> Self:

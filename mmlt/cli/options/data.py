@@ -34,8 +34,8 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
         action='extend',
         nargs='+',
         metavar='OLD=NEW',
-        help="rename classes of the data, the model and the results, as in person=pedestrian; a result file's "
-        'class numbers count as names',
+        help="rename classes of the data, the model and the results, as in person=pedestrian; a result "
+        "file's class numbers count as names",
     )
     parser.add_argument(
         '--frame-step', type=int, metavar='N', help="gt.txt counts every Nth frame of the sequence's video"

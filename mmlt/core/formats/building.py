@@ -1,4 +1,4 @@
-"""Making a `VideoSequence` from what a reader has parsed, with the checks and limits that all formats share."""
+"""Making a `VideoSequence` from what a reader has parsed, with the checks that all formats share."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -72,7 +72,7 @@ def build_sequence(
     """Check what a reader has parsed, and make a sequence of it.
 
     Example:
-        >>> walker = Annotations(frames=[0, 1], ids=[7, 7], boxes=[[0, 0, 9, 20], [2, 0, 11, 20]], labels=[0, 0])
+        >>> walker = Annotations(frames=[0, 1], ids=[7, 7], boxes=[[0, 0, 9, 20]] * 2, labels=[0, 0])
         >>> build_sequence('gate', Path('gate.csv'), ['person'], walker).track_ids
         array([7])
 
@@ -148,8 +148,8 @@ def _frame_size(
     if stated and stated != footage.size:
         raise MmltError(
             f'{path} says that its frames are {stated[0]}x{stated[1]}, but they are '
-            f'{footage.size[0]}x{footage.size[1]}, so the boxes would miss their objects. Use the frames that '
-            'were annotated or, if the boxes fit these, correct the stated size.'
+            f'{footage.size[0]}x{footage.size[1]}, so the boxes would miss their objects. Use the frames '
+            'that were annotated or, if the boxes fit these, correct the stated size.'
         )
     return footage.size
 

@@ -87,7 +87,9 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
         return
     # Read as a size, a far corner exceeds the near one in every row, and pushes boxes out of the image.
     # Real boxes of that shape lie at the image's top left, and then stay inside it.
-    could_be_corners = (sizes > boxes[:, :2]).all() and (sizes <= 1.25 * np.array(size)).all(axis=1).mean() > 0.9
+    could_be_corners = (sizes > boxes[:, :2]).all() and (sizes <= 1.25 * np.array(size)).all(
+        axis=1
+    ).mean() > 0.9
     if could_be_corners and (boxes[:, 2:] > np.array(size) + 1).any(axis=1).mean() >= 0.25:
         raise MmltError(
             f'{source}: {count:,} of {count:,} boxes look like corners (left, top, right, bottom), since as '

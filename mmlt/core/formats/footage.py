@@ -23,14 +23,14 @@ class ImageFootage(Footage):
         folder: What the files are relative to. Plain names in one folder take less time than paths.
     """
 
-    def __init__(
-        self, files: Mapping[int, str | Path] | Iterable[str | Path], folder: Path = Path()
-    ) -> None:
+    def __init__(self, files: Mapping[int, str | Path] | Iterable[str | Path], folder: Path = Path()) -> None:
         self._files = dict(files if isinstance(files, Mapping) else enumerate(files))
         self.folder = folder
         if not self._files:
             raise MmltError(f'{folder} holds no images.')
-        check_limit(max(self._files) + 1, MAX_FRAMES, f'{folder}: the last frame', 'Number the frames from 1.')
+        check_limit(
+            max(self._files) + 1, MAX_FRAMES, f'{folder}: the last frame', 'Number the frames from 1.'
+        )
         self.frames = np.sort(np.fromiter(self._files, np.int64))
 
     @cached_property
@@ -44,8 +44,13 @@ class ImageFootage(Footage):
 
         return read_image(self.path(frame))
 
-    def play(self, frames: np.ndarray) -> Iterator[tuple[Path, int, None]]:
-        return ((self.path(frame), frame, None) for frame in frames.tolist())
+    def play(self, frames: np.ndarray) -> Iterator[tuple[Path, int]]:
+        return ((self.path(frame), frame) for frame in frames.tolist())
+
+    def digests(self, frames: np.ndarray, folder: Path) -> list[str]:
+        from mmlt.core.cache import file_digests
+
+        return file_digests(folder, map(self.path, frames.tolist()))
 
     def path(self, frame: int) -> Path:
         if frame not in self._files:
@@ -63,44 +68,45 @@ class VideoFootage(Footage):
     """
 
     def __init__(self, video: Path, video_frames: ArrayLike | None = None) -> None:
-        import av
-
-        from mmlt.core.video import open_source
+        from mmlt.core.video import index_video
 
         self.video = video
-        with open_source(video) as source:
-            self.fps, self._size = source.fps, source.size
-        # Packets are counted because a header's count can be wrong.
-        with av.open(str(video), metadata_errors='replace') as container:
-            count = sum(p.size > 0 and not p.is_discard for p in container.demux(video=0))
-        self._video_frames = np.arange(count) if video_frames is None else np.asarray(video_frames, np.int64)
-        if self._video_frames[-1] >= count:
+        index = index_video(video)
+        self._size, self.pixel_aspect = index.size, index.pixel_aspect
+        chosen = np.arange(len(index)) if video_frames is None else np.asarray(video_frames, np.int64)
+        if chosen[-1] >= len(index):
             raise MmltError(
-                f'{video} has {count} frames, but is annotated up to frame {self._video_frames[-1] + 1}. '
+                f'{video} has {len(index)} frames, but is annotated up to frame {chosen[-1] + 1}. '
                 'Check that it is the right video, and complete.'
             )
-        self.frames = np.arange(len(self._video_frames))
-        if len(self.frames) > 1:
-            self.fps /= float(np.median(np.diff(self._video_frames)))
+        self._video_frames = chosen
+        self.frames = np.arange(len(chosen))
+        self.times = index.times[chosen]
+        self.fps = index.fps / (float(np.median(np.diff(chosen))) if len(chosen) > 1 else 1)
 
     @property
     def size(self) -> tuple[int, int]:
         return self._size
 
     def read(self, frame: int) -> np.ndarray:
-        return next(self.play(np.array([frame])))[0]
+        for picture, _ in self.play(np.array([frame])):
+            return picture
+        raise MmltError(
+            f'{self.video}: frame {frame + 1} cannot be decoded. Check that the file is complete.'
+        )
 
-    def play(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, int, float]]:
-        from mmlt.core.video import open_source
+    def play(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        from mmlt.core.video import VideoFile
 
-        wanted = dict(zip(self._video_frames[frames].tolist(), frames.tolist(), strict=True))
-        with open_source(self.video) as source:
-            for picture, number, time in source.frames():
-                if number in wanted:
-                    assert isinstance(picture, np.ndarray)
-                    yield picture, wanted.pop(number), time
-                if not wanted:
-                    return
+        with VideoFile(self.video, frames=self._video_frames[frames].tolist()) as source:
+            for picture, number, _ in source.frames():
+                assert isinstance(picture, np.ndarray)
+                yield picture, int(self._video_frames.searchsorted(number))
+
+    def digests(self, frames: np.ndarray, folder: Path) -> list[str]:
+        from mmlt.core.cache import file_digests, key_of
+
+        return [*file_digests(folder, [self.video]), key_of(self._video_frames[frames])]
 
     def path(self, frame: int) -> Path:
         from mmlt.core.formats.unpacking import unpack_video

@@ -96,8 +96,9 @@ class ImageNames:
                 return numbers
             raise MmltError(
                 f'{self._folder} starts at {self._names[0]} and the rows at frame {rows[0] + 1 - offset}, so '
-                f'it is unclear which image is frame 1. If it is {self._names[0]}, pass --image-order natural. '
-                "If the rows have the images' own numbers, as CVAT writes them, pass --frame-offset 1."
+                f'it is unclear which image is frame 1. If it is {self._names[0]}, pass --image-order '
+                "natural. If the rows have the images' own numbers, as CVAT writes them, pass "
+                '--frame-offset 1.'
             )
 
         frames = numbers - min(first, 1)
@@ -109,10 +110,12 @@ class ImageNames:
         fits_numbers = frames[0] <= rows[0] and rows[-1] <= frames[-1]
         if rows[-1] >= count or stated_length > count:
             return frames if fits_numbers else None
-        if not fits_numbers or (gaps == gaps[:1]).all() and (count > 2 or (gaps == 1).all()):
+        if not fits_numbers or ((gaps == gaps[:1]).all() and (count > 2 or (gaps == 1).all())):
             return None  # Evenly spaced names are every few frames of a video, which the rows count.
         if np.isin(rows, frames).all():
             return frames
+        if rows[-1] == count - 1:  # The rows run through the gaps, and end on the last place.
+            return None
         raise MmltError(
             f'{self._folder}: the numbers have a gap after {self._names[int((gaps > 1).argmax())]}, so it is '
             'unclear which image each later row means. If the rows have the numbers in the names, pass '
@@ -123,9 +126,9 @@ class ImageNames:
         for place, (natural, text) in enumerate(zip(self._names, sorted(self._names), strict=True), 1):
             if natural != text:
                 raise MmltError(
-                    f'{self._folder}: frame {place} is {text} if the images were sorted as text, as CVAT does '
-                    f'by default, and {natural} if they were sorted naturally. Pass --image-order text or '
-                    '--image-order natural, or export the task as "CVAT for video".'
+                    f'{self._folder}: frame {place} is {text} if the images were sorted as text, as CVAT '
+                    f'does by default, and {natural} if they were sorted naturally. Pass --image-order text '
+                    'or --image-order natural, or export the task as "CVAT for video".'
                 )
 
     def _refuse_twins(self, place: int) -> None:

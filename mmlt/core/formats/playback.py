@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mmlt.core.errors import MmltError
 from mmlt.core.sequence import VideoSequence
-from mmlt.core.video import Frame, Picture, Source
+from mmlt.core.video import Frame, Source
 
 
 class SequenceSource(Source):
@@ -14,20 +14,20 @@ class SequenceSource(Source):
         self._footage = sequence.require_footage()
         self._numbers = sequence.pictured_frames
         if sequence.stills:
-            raise MmltError(f'{sequence.path} holds unrelated still images, which train but cannot be tracked.')
+            raise MmltError(
+                f'{sequence.path} holds unrelated still images, which train but cannot be tracked.'
+            )
         if not len(self._numbers):
             raise MmltError(f'{sequence.path} has no frames in this split.')
         self.name, self.size, self.fps = sequence.name, self._footage.size, sequence.fps
+        self.identity, self.pixel_aspect = str(sequence.path.resolve()), self._footage.pixel_aspect
         self.length = len(self._numbers)
+        times = sequence.times()
+        self._times = self._numbers / self.fps if times is None else times
 
     def frames(self) -> Iterator[Frame]:
-        # A frame rate that replaces the video's own replaces its timestamps too.
-        keeps_times = self.fps == self._footage.fps
-        for picture, number, time in self._footage.play(self._numbers):
-            yield Frame(picture, number, time if keeps_times and time is not None else number / self.fps)
-
-    def _pictures_in_order(self) -> Iterator[Picture]:
-        return (frame.picture for frame in self.frames())
+        for picture, number in self._footage.play(self._numbers):
+            yield Frame(picture, number, float(self._times[self._numbers.searchsorted(number)]))
 
 
 def open_sequence(sequence: VideoSequence) -> Source:

@@ -27,7 +27,11 @@ class Rows:
     """
 
     def __init__(
-        self, path: Path, offset: int = 0, option: str = '--frame-offset', timestamps: np.ndarray | None = None
+        self,
+        path: Path,
+        offset: int = 0,
+        option: str = '--frame-offset',
+        timestamps: np.ndarray | None = None,
     ) -> None:
         self.path, self._offset, self._option = path, offset, option
         self.checks = RowChecks(partial(locate, path))
@@ -90,7 +94,13 @@ class Rows:
         """The boxes and the given (N,) columns, sorted by frame."""
         order = np.argsort(self.frames, kind='stable')
         self.checks.uncrowded(self.frames, order, MAX_BOXES_PER_FRAME, 'boxes')
-        columns = self.frames, np.maximum(ids, -1), self.boxes(), scores.astype(np.float64, copy=False), labels
+        columns = (
+            self.frames,
+            np.maximum(ids, -1),
+            self.boxes(),
+            scores.astype(np.float64, copy=False),
+            labels,
+        )
         return BoxTable(*(column.take(order, axis=0) for column in columns))
 
     def _frames_by_number(self) -> np.ndarray:

@@ -7,17 +7,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict, Unpack
 
 from mmlt.core.dialects import dialect_named
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.building import build_sequence
 from mmlt.core.formats.classes import with_class_map
 from mmlt.core.formats.copies import copies_of
+from mmlt.core.formats.footage import ImageFootage, VideoFootage
 from mmlt.core.formats.numbering import IMAGE_ORDERS
 from mmlt.core.formats.readers import READERS, Reader, Reading
 from mmlt.core.limits import MAX_FPS, MAX_FRAMES
-from mmlt.core.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from mmlt.core.sequence import VideoSequence
+from mmlt.core.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, natural_order
+from mmlt.core.sequence import Footage, VideoSequence
 from mmlt.core.splits import Split, split_bounds
 
 logger = logging.getLogger(__name__)
@@ -84,6 +86,20 @@ def find_sequences(
         with_class_map(replace(sequence, fps=fps or sequence.fps), class_map or {}).split(split)
         for sequence in sequences
     ]
+
+
+def sequence_of(path: str | Path, split: Split = 'all', **reading: Unpack[ReadOptions]) -> VideoSequence:
+    """A bare video or folder of images as a sequence, with no annotations and no classes of its own."""
+    root = _absolute(path)
+    _check_options(0, reading.get('fps'), None, None)
+    footage: Footage
+    if root.is_dir():
+        footage = ImageFootage(sorted(list_files(root, IMAGE_SUFFIXES), key=natural_order), root)
+    else:
+        footage = VideoFootage(root)
+    name = root.name if root.is_dir() else root.stem
+    sequence = build_sequence(name, root, (), None, footage, fps=reading.get('fps'))
+    return with_class_map(sequence, reading.get('class_map') or {}).split(split)
 
 
 def holds_sequences(path: str | Path) -> bool:

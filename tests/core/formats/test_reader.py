@@ -50,12 +50,12 @@ def test_dialect_is_found_and_logged(tmp_path, caplog, folder, extras, dialect):
 
 def test_dialect_can_be_set(tmp_path):
     assert find_sequences(write_sequence(tmp_path), dialect='MOT20')[0].dialect.name == 'mot20'
-    with pytest.raises(MmltError, match='Choose from mot15'):
-        find_sequences(tmp_path, dialect='kitti')
+    with pytest.raises(MmltError, match='Choose from .*mot15'):
+        find_sequences(tmp_path, dialect='mot99')
 
 
 def test_second_class_without_labels_is_not_dropped_silently(tmp_path, caplog):
-    find_sequences(write_sequence(tmp_path, [*WALKERS, [1, 3, 0, 0, 5, 5, 1, 2, 1]]))
+    find_sequences(write_sequence(tmp_path / 'MOT17-02', [*WALKERS, [1, 3, 0, 0, 5, 5, 1, 2, 1]]))
     assert 'line 7: mot17 leaves class 2 out' in caplog.text
 
 

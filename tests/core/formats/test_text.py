@@ -74,7 +74,7 @@ def test_single_row_without_class_or_visibility(tmp_path, name, row):
         ('1,9,nan,0,5,5,1,1,1', 'left edge is nan'),
         ('1,9,0,0,5,inf,1,1,1', 'height is inf'),
         ('1,9,0,0,-5,5,1,1,1', 'width is -5'),
-        ('1,9,0,0,5,5,1,14,1', 'class 14 .* labels.txt'),
+        ('1,9,0,0,5,5,0,14,1', 'class 14 .* labels.txt'),
         ('1,9,0,0,5,5,1,1.5,1', '--dialect mot15'),
         ('1,9,0,0,5,5,1,car,1', "'car' is not a number"),
         ('1,9,,0,5,5,1,1,1', "'' is not a number"),
@@ -90,7 +90,6 @@ def test_faults_name_file_and_line(tmp_path, row, message, newline):
 @pytest.mark.parametrize(
     ('text', 'message'),
     [
-        (CLEAN.replace(',1,0.75', ',2,0.75'), 'line 1: class 2 is no target'),
         (CLEAN.replace(',60,1,', ',60,0,'), 'line 1: column 7 is 0 in every row'),
         ('1,1,0,0,5\n', 'line 1: 5 values'),
         ('1;1;1.686;0;5;5\n2;1;0,5;0;5;5\n', 'line 2: .* ambiguous'),

@@ -44,7 +44,7 @@ def test_zip_beside_its_unpacked_folder_counts_once(tmp_path):
 
 @pytest.mark.parametrize('video', ['reef.mp4', 'footage.mp4'])
 def test_export_beside_its_video(tmp_path, cache, video):
-    write_zip(tmp_path / 'data' / 'reef.zip', EXPORT)
+    write_zip(tmp_path / 'data' / 'reef.zip', EXPORT | {'gt/gt.txt': [[5, 1, 0, 0, 9, 9, 1, 1, 1]]})
     with VideoWriter(tmp_path / 'data' / video, 12) as writer:
         for frame in range(5):
             writer.write(np.full((48, 64, 3), 50 * frame, np.uint8))

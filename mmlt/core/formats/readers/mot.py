@@ -66,10 +66,14 @@ class _SequenceFolder:
         if images:
             order = options.image_order or info.text('imOrder') or None
             annotated = rows.frames if rows else None
-            footage = images.footage(annotated, options.frame_offset, order, stated_length, bool(self._labels))
+            footage = images.footage(
+                annotated, options.frame_offset, order, stated_length, bool(self._labels)
+            )
         elif video := self._video():
             logger.info('%s: frames come from %s.', self._name, video)
             footage = VideoFootage(video)
+        elif rows and self._labels:
+            footage = self._lone_video(rows)
         frames = _frames_of(footage, stated_length)
         if frames and rows and isinstance(footage, VideoFootage):
             frames = self._place_on_video(rows, frames, footage)
@@ -122,6 +126,27 @@ class _SequenceFolder:
             return next(iter(inside.values()))
         return inside.get(self._name) or options.video_beside(self._folder, self._name)
 
+    def _lone_video(self, rows: Rows) -> VideoFootage | None:
+        """The only video beside a lone export, under any name, if the rows end on its last frame."""
+        export = self._options.origin_of(self._folder)
+        videos = set(self._options.videos_in(export.parent).values())
+        if len(videos) != 1:
+            return None
+        for path in export.parent.iterdir():
+            if path.stem != export.stem and (path.suffix.lower() == '.zip' or _file_in(path, *_TRUTH)):
+                return None
+        footage = VideoFootage(videos.pop())
+        are_inside = (rows.boxes()[:, :2] < footage.size).all()
+        if are_inside and rows.frames.max() == footage.frames[-1]:
+            logger.info('%s: frames come from %s.', self._name, footage.video)
+            return footage
+        logger.warning(
+            '%s has no pictures: %s has another name, and its length or size does not fit the rows. If it is '
+            'the right video, rename it to %s.',
+            *(export, footage.video.name, self._name + footage.video.suffix),
+        )
+        return None
+
     def _place_on_video(self, rows: Rows, frames: range, footage: VideoFootage) -> range:
         """Renumber the rows as the video's frames, and return the frames that they cover."""
         offset = self._options.frame_offset
@@ -164,8 +189,8 @@ def _refuse_renumbered_export(rows: Rows, footage: VideoFootage) -> None:
         f'{rows.path} ends at frame {last}, but {footage.video} has {length} frames. {likely}CVAT renumbers '
         'the rows of a task with a frame step, a start frame or deleted frames, and those of a single job. '
         'Export the task as "CVAT for video", which records these, or with its images. Or pass --frame-step '
-        f'{step if step > 1 else "N"}, and --frame-offset for a start frame. If the rows do count every frame '
-        'of the video, pass --frame-step 1.'
+        f'{step if step > 1 else "N"}, and --frame-offset for a start frame. If the rows do count every '
+        'frame of the video, pass --frame-step 1.'
     )
 
 

@@ -46,7 +46,9 @@ class VisDroneReader(Reader):
             if rows:
                 rows.check_frames(range(int(footage.frames[0]), int(footage.frames[-1]) + 1))
         annotations = None if rows is None else read_annotations(rows, dialect)
-        yield build_sequence(name, folder, dialect.classes, annotations, footage, fps=options.fps, dialect=dialect)
+        yield build_sequence(
+            name, folder, dialect.classes, annotations, footage, fps=options.fps, dialect=dialect
+        )
 
 
 def _has_images(folder: Path) -> bool:
