@@ -14,7 +14,7 @@ from mmlt.apis.inference import Tracker
 from mmlt.core.association.offline import refine
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ResultFiles, VideoInfo, find_sequences, write_submission
-from mmlt.core.formats.search import holds_sequences
+from mmlt.core.formats.layouts import find_layouts
 from mmlt.core.media import IMAGE_SUFFIXES, list_files
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable, Tracks
@@ -82,7 +82,7 @@ def _sequences_in(
     """The sequences that ``source`` names, if any. Mistakes show here, before the slow load of a model."""
     if not is_live(source):
         path = Path(str(source))
-        is_images = list_files(path, IMAGE_SUFFIXES) and not holds_sequences(path)
+        is_images = list_files(path, IMAGE_SUFFIXES) and not find_layouts(path.absolute())
         if path.suffix.lower() == '.zip' or (path.is_dir() and not is_images):
             sequences = find_sequences(path, split, dialect, offset)
             for sequence in sequences:
