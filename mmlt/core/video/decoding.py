@@ -15,7 +15,6 @@ from mmlt.core.limits import check_image_size
 from mmlt.core.video.depth import ValueRange, to_eight_bits, value_range
 from mmlt.core.video.source import MAX_FPS
 
-MAX_REORDERING = 32  # packets by which a frame may be stored before its turn
 GUESSED_ORDER = ('avi', 'asf')  # formats that store when a packet is decoded, and not when it is shown
 
 _TIGHT_FORMATS = ('matroska,webm', 'flv')  # in which only short headers lie between packets

@@ -12,10 +12,11 @@ import numpy as np
 
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import MAX_FRAMES, check_limit
-from mmlt.core.video.decoding import GUESSED_ORDER, MAX_REORDERING, Demuxer, Display, Unreadable
+from mmlt.core.video.decoding import GUESSED_ORDER, Demuxer, Display, Unreadable
 from mmlt.core.video.source import MAX_FPS, rate_or_assumed
 
 NOT_SHOWN = -1
+_MAX_REORDERING = 32  # packets by which a frame may be stored before its turn
 _DAMAGE_REACH = 8  # frames between damage and the gap that it leaves, since frames are stored out of order
 _MAX_LOSS = 30.0  # seconds; a longer gap is a damaged timestamp, or the join of two recordings
 _RATE_TOLERANCE = 0.02
@@ -159,7 +160,7 @@ def _without_restarts(clock: np.ndarray) -> np.ndarray:
         return clock
     intervals = np.diff(np.unique(clock))
     interval = np.median(intervals) if len(intervals) else 0
-    pieces = np.split(clock, np.flatnonzero(np.diff(clock) < -MAX_REORDERING * interval) + 1)
+    pieces = np.split(clock, np.flatnonzero(np.diff(clock) < -_MAX_REORDERING * interval) + 1)
     for before, piece in pairwise(pieces):
         piece += before.max() + interval - piece.min()
     return clock

@@ -1,21 +1,16 @@
 """Staying current with frames that arrive as they are filmed, and reconnecting when they stop."""
 
 import logging
-import sys
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from fractions import Fraction
 from typing import Any
 
-import cv2
-import numpy as np
-
 from mmlt.core.errors import MmltError
+from mmlt.core.video.connection import ConnectedSource, Connection
 from mmlt.core.video.decoding import Unreadable
-from mmlt.core.video.source import Frame, Source, rate_or_assumed
+from mmlt.core.video.source import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -25,44 +20,11 @@ _CATCH_UP_SPEED = 2  # times real time, the least at which a burst of frames is 
 _CLOSING_SECONDS = 0.5
 
 
-class Connection(ABC):
-    """One unbroken run of frames from a camera or a stream. Making one raises `Unreadable` if it gives none.
-
-    Attributes:
-        size: (width, height) of the upright frames.
-        stated_fps: The rate that it claims, if any.
-        pixel_aspect: As for `Source`.
-        is_finite: Whether it is a recording, which has an end and waits for its reader.
-    """
-
-    size: tuple[int, int]
-    stated_fps: float | None
-    pixel_aspect = Fraction(1)
-    is_finite = False
-
-    @abstractmethod
-    def pictures(self) -> Iterator[tuple[Any, int, float]]:
-        """Each picture with its number and its time, both from 0, until the connection breaks."""
-
-    @abstractmethod
-    def image(self, picture: Any) -> np.ndarray:
-        """The BGR image of a picture. Dropped pictures are spared this. It also works after `close`."""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Release the camera or the socket."""
-
-
-class LiveSource(Source):
+class LiveSource(ConnectedSource):
     """A camera or a stream. A thread reads it, and keeps only the newest frame.
 
-    Args:
-        connection: The open source.
-        reconnect: Opens it again.
-        name: As for `Source`.
-        identity: As for `Source`.
-        fps: Replaces its times by frame numbers at this rate.
-        frames: Where to start and stop, and the least step from one frame to the next.
+    The arguments are those of `ConnectedSource`, and ``reconnect``, which opens the source again. The step
+    of ``frames`` is the least from one frame to the next, since the frame that is due may have been dropped.
     """
 
     live = True
@@ -73,14 +35,10 @@ class LiveSource(Source):
         reconnect: Callable[[], Connection],
         name: str,
         identity: str,
-        fps: float | None = None,
-        frames: slice = slice(None),
+        fps: float | None,
+        frames: slice,
     ) -> None:
-        self.name, self.identity = name, identity
-        self.size, self.pixel_aspect = connection.size, connection.pixel_aspect
-        self.fps = rate_or_assumed(fps or connection.stated_fps, name)
-        self._has_own_times = fps is None
-        self._chosen = range(sys.maxsize)[frames]
+        super().__init__(connection, name, identity, fps, frames)
         self._reconnect = reconnect
         self._changed = threading.Condition()  # guards the next four
         self._newest: tuple[Connection, Any, int, float] | None = None
@@ -105,10 +63,7 @@ class LiveSource(Source):
                     continue
                 given, dropped = given + 1, dropped + (number - due) // self._chosen.step
                 due = number + self._chosen.step
-                image = connection.image(picture)
-                if connection.size != self.size:  # It came back at another resolution.
-                    image = cv2.resize(image, self.size)
-                yield Frame(image, number, seconds if self._has_own_times else number / self.fps)
+                yield self._frame(connection, picture, number, seconds)
                 if due >= self._chosen.stop:
                     return
         finally:
@@ -186,30 +141,3 @@ class LiveSource(Source):
                         'Check the camera and its connection.'
                     ) from None
             pause = min(2 * pause, _LONGEST_PAUSE)
-
-
-class Camera(Connection):
-    """A camera on this computer, by its index. Its frames' times are those of their arrival."""
-
-    def __init__(self, index: int) -> None:
-        self._capture = cv2.VideoCapture(index)
-        found, self._first = self._capture.read()
-        if not found:
-            self.close()
-            raise Unreadable('no picture')
-        self.size = self._first.shape[1], self._first.shape[0]
-        self.stated_fps = self._capture.get(cv2.CAP_PROP_FPS)
-
-    def pictures(self) -> Iterator[tuple[np.ndarray, int, float]]:
-        found, image, number = True, self._first, 0
-        start = arrival = time.perf_counter()
-        while found:
-            yield image, number, arrival - start
-            found, image = self._capture.read()
-            number, arrival = number + 1, time.perf_counter()
-
-    def image(self, picture: np.ndarray) -> np.ndarray:
-        return picture
-
-    def close(self) -> None:
-        self._capture.release()

@@ -12,8 +12,9 @@ from mmlt.core.errors import MmltError
 from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.urls import is_url, may_hold_secret, public_url, url_identity
+from mmlt.core.video.camera import Camera
 from mmlt.core.video.decoding import Unreadable
-from mmlt.core.video.live import Camera, LiveSource
+from mmlt.core.video.live import LiveSource
 from mmlt.core.video.source import MAX_FPS, ImageFiles, Source, choose_frames
 from mmlt.core.video.streams import Recording, StreamConnection
 from mmlt.core.video.video_file import VideoFile

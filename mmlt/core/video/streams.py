@@ -1,9 +1,9 @@
 """Video that arrives over a network or a pipe, and so cannot be indexed first."""
 
-import heapq
 import logging
-import sys
+import math
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import chain
@@ -16,9 +16,9 @@ from av.video.reformatter import VideoReformatter
 
 from mmlt.core.errors import MmltError
 from mmlt.core.media import ASSUMED_FPS
-from mmlt.core.video.decoding import GUESSED_ORDER, MAX_REORDERING, Demuxer, Display, Unreadable
-from mmlt.core.video.live import Connection
-from mmlt.core.video.source import Frame, Source, choose_frames, rate_or_assumed
+from mmlt.core.video.connection import ConnectedSource, Connection
+from mmlt.core.video.decoding import GUESSED_ORDER, Demuxer, Display, Unreadable
+from mmlt.core.video.source import Frame, choose_frames
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ _PROTOCOL_OPTIONS = {
     'http': {'reconnect': '1', 'reconnect_delay_max': '3'},  # resumes a file, if the server can
 }
 _PLAYLIST_FORMATS = ('hls', 'dash')
+_MAX_AWAITED = 1000  # packets; more than lie between two keyframes
 _CLOCK_JUMP = 10.0  # seconds by which a live stream's clock may outrun ours from one frame to the next
 
 
@@ -99,42 +100,40 @@ class StreamConnection(Connection):
             self._copy.close()
 
     def _timed(self) -> Generator[tuple[av.VideoFrame, int, float], None, None]:
-        """Time the pictures by their timestamps, except where those are missing or jump."""
-        has_clock = self._has_clock
-        seconds, last_number, last_stamp, last_arrival = 0.0, 0, None, 0.0
-        for picture, number, stamp in self._numbered():
+        """Each picture with its number and time, which is its timestamp's unless that is missing or jumps."""
+        number, seconds, last_arrival = -1, 0.0, 0.0
+        for picture, frames, interval in self._steps():
             arrival = time.perf_counter()
-            waited = arrival - last_arrival
-            interval = (
-                0.0 if stamp is None or last_stamp is None else (stamp - last_stamp) * self._demuxer.tick
-            )
-            if not has_clock and not self.is_finite:
+            waited, last_arrival = arrival - last_arrival, arrival
+            longest = math.inf if self.is_finite else waited + _CLOCK_JUMP
+            if number < 0:
+                frames, interval = 1, 0
+            elif not self._has_clock and not self.is_finite:
                 interval = waited
-            elif not has_clock or interval <= 0 or (interval > waited + _CLOCK_JUMP and not self.is_finite):
-                interval = (number - last_number) / (self.stated_fps or ASSUMED_FPS)
-            seconds += interval if number else 0
-            last_number, last_stamp, last_arrival = number, stamp, arrival
+            elif not self._has_clock or not 0 < interval < longest:
+                interval = frames / (self.stated_fps or ASSUMED_FPS)
+            number, seconds = number + frames, seconds + interval
             yield picture, number, seconds
 
-    def _numbered(self) -> Iterator[tuple[av.VideoFrame, int, int | None]]:
-        """Each picture with its number and timestamp. A packet that gives no picture keeps its number."""
-        stamps_are_guessed = self._demuxer.format in GUESSED_ORDER
-        awaited: list[int] = []  # a heap of the timestamps of the packets in the decoder
-        number = -1
+    def _steps(self) -> Iterator[tuple[av.VideoFrame, int, float]]:
+        """Each picture, and by how many frames and seconds it follows the one before. The seconds may be NaN.
+
+        A packet that gives no picture still counts as a frame, once a later timestamp is shown.
+        """
+        awaited: deque[int] = deque(maxlen=_MAX_AWAITED)  # the timestamps of packets that have not been shown
+        last_stamp = -math.inf
         for packet in chain(self._demuxer.packets(), [None]):
             if packet is not None and packet.pts is not None and not packet.is_discard:
-                heapq.heappush(awaited, packet.pts)
+                awaited.append(packet.pts)
             for picture in self._demuxer.decode(packet) or ():
-                stamp = awaited[0] if stamps_are_guessed and awaited else picture.pts
-                passed = 0
-                while awaited and stamp is not None and awaited[0] <= stamp:
-                    heapq.heappop(awaited)
-                    passed += 1
-                number += max(passed, 1) if number >= 0 else 1
-                yield picture, number, stamp
-            if len(awaited) > MAX_REORDERING:  # Nothing decodes, or the clock was set back.
-                number += len(awaited) if number >= 0 else 0
-                awaited.clear()
+                stamp = math.nan if picture.pts is None else picture.pts
+                if self._demuxer.format in GUESSED_ORDER:
+                    stamp = min(awaited, default=stamp)
+                passed = [other for other in awaited if last_stamp < other < stamp or other == stamp]
+                for other in passed:
+                    awaited.remove(other)
+                yield picture, max(len(set(passed)), 1), (stamp - last_stamp) * self._demuxer.tick
+                last_stamp = stamp
 
 
 def _download(url: str, options: dict[str, str]) -> IO[bytes]:
@@ -161,31 +160,15 @@ def _has_an_end(demuxer: Demuxer) -> bool:
     return bool(container.duration) and not is_fragmented  # whose duration is that of the fragments so far
 
 
-class Recording(Source):
-    """A stream that has an end, such as a file on a web server. No frame is dropped.
-
-    Args:
-        connection: The open stream.
-        name: As for `Source`.
-        identity: As for `Source`.
-        fps: Replaces its timestamps.
-        frames: Which frames to give.
-    """
+class Recording(ConnectedSource):
+    """A stream that has an end, such as a file on a web server. No frame is dropped."""
 
     def __init__(
-        self,
-        connection: StreamConnection,
-        name: str,
-        identity: str,
-        fps: float | None = None,
-        frames: slice = slice(None),
+        self, connection: StreamConnection, name: str, identity: str, fps: float | None, frames: slice
     ) -> None:
-        self.name, self.identity = name, identity
-        self.size, self.pixel_aspect = connection.size, connection.pixel_aspect
-        self.fps = rate_or_assumed(fps or connection.stated_fps, name)
+        super().__init__(connection, name, identity, fps, frames)
         self.length = len(range(connection.length)[frames]) if connection.length else None
-        self._connection, self._has_own_times = connection, fps is None
-        self._chosen = range(sys.maxsize)[frames]
+        self._connection = connection
 
     def frames(self) -> Iterator[Frame]:
         """The chosen frames.
@@ -198,8 +181,7 @@ class Recording(Source):
             for picture, number, seconds in connection.pictures():
                 count = number + 1
                 if number in self._chosen:
-                    image = connection.image(picture)
-                    yield Frame(image, number, seconds if self._has_own_times else number / self.fps)
+                    yield self._frame(connection, picture, number, seconds)
                 if count >= self._chosen.stop:
                     return
             if connection.fault:

@@ -89,6 +89,14 @@ def test_a_download_that_breaks_off_is_an_error(tmp_path, name, muxer):
         list(open_source(f'http://{host}/{name}'))
 
 
+def test_a_clock_that_starts_again_renumbers_nothing():
+    parts = [write_numbered(io.BytesIO(), 60, first=first, format='mpegts').getvalue() for first in (0, 60)]
+    with file_server(b''.join(parts)) as host:
+        frames = list(open_source(f'http://{host}/joined.ts').frames())
+    assert [f.number for f in frames] == [number_in(f.picture) for f in frames] == list(range(120))
+    assert frames[-1].time == pytest.approx(11.9)
+
+
 def test_a_damaged_packet_on_a_server_renumbers_nothing(tmp_path):
     data = bytearray(write_numbered(tmp_path / 'a.mp4', movflags='faststart').read_bytes())
     data[len(data) // 2 : len(data) // 2 + 3000] = b'\xff' * 3000
