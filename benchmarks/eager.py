@@ -16,11 +16,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from benchmarks.operators import TorchUpsample, TorchvisionDeformConv
-from mmlt.core.association import build_associator
+from mmlt import Tracker
 from mmlt.core.letterbox import Letterbox
 from mmlt.engine.checkpoint import load_model
+from mmlt.inference.detectors import DetectorOptions
+from mmlt.inference.detectors.network import NetworkDetector
 from mmlt.inference.engines.network import Loader, Outputs, Settings
-from mmlt.inference.pipeline import Stream
 from mmlt.models.heads.center import CenterHead
 from mmlt.models.mot.base import OnlineTracker
 from mmlt.models.targets import Targets
@@ -70,7 +71,7 @@ class EagerNetwork:
     """A `mmlt.inference.engines.network.Network` with none of mmlt's speed-ups, for a model of one class."""
 
     def __init__(self, checkpoint: Path, device: str) -> None:
-        self.device, self.loader = device, _AreaLoader()
+        self.device, self.loader, self.hardware = device, _AreaLoader(), f'{device}, float32'
         self.model = make_eager(load_model(checkpoint, device))
         self.settings = Settings.of(self.model)
 
@@ -90,5 +91,7 @@ class EagerNetwork:
     def _decode(self, features: Any, following: Any) -> Outputs:
         return {name: value.cpu().numpy() for name, value in self.model.decode(features, following).items()}
 
-    def stream(self) -> Stream:
-        return Stream(self, partial(build_associator, self.settings.association))
+
+def eager_tracker(checkpoint: Path, device: str) -> Tracker:
+    """A tracker on `EagerNetwork`. Only its `update` works as the papers' code does, one frame at a time."""
+    return Tracker(NetworkDetector(str(checkpoint), DetectorOptions(), EagerNetwork(checkpoint, device)))

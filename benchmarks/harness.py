@@ -1,11 +1,16 @@
 """How one row of the table is described and measured."""
 
 import multiprocessing
+import os
+import resource
+import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+HEADER = '| Work | Baseline | Its time, peak memory | mmlt | Ratio |\n|---|---|---|---|---|'
 
 
 @dataclass(frozen=True)
@@ -39,17 +44,37 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(side: Callable[[], float]) -> Measurement:
-    """Run one side of a row in a fresh process."""
+def measure(side: Callable[[], float], timeout: float | None = None) -> Measurement:
+    """Run one side of a row in a fresh process, which is killed after ``timeout`` seconds."""
     with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
-        return pool.submit(_measure_here, side).result()
+        process = pool.submit(os.getpid).result()
+        try:
+            return pool.submit(_measure_here, side).result(timeout)
+        except TimeoutError:
+            os.kill(process, signal.SIGKILL)
+            raise
+
+
+def format_row(row: Row, theirs: Measurement | None, ours: Measurement) -> str:
+    """One line of the table that `HEADER` begins."""
+    before = _cell(theirs, row.unit) if theirs else ''
+    ratio = f'{theirs.seconds / ours.seconds:.3g}x' if theirs else ''
+    return f'| {" | ".join([row.work, row.baseline_name, before, _cell(ours, row.unit), ratio])} |'
+
+
+def _cell(result: Measurement, unit: str) -> str:
+    taken = f'{result.seconds:.3g} s' if result.seconds >= 1 else f'{result.seconds * 1000:.3g} ms'
+    on_gpu = f' + {result.gpu_memory:,.0f} MB GPU' if result.gpu_memory else ''
+    return f'{taken}/{unit}, {result.memory:,.0f} MB{on_gpu}'
 
 
 def _measure_here(side: Callable[[], float]) -> Measurement:
     import sys
 
     taken = side()
-    peak = Path('/proc/self/status').read_text().partition('VmHWM:')[2].split()[0]
+    # The kernel's own count starts afresh in this process, unlike getrusage's, but some sandboxes lack it.
+    stated = Path('/proc/self/status').read_text().partition('VmHWM:')[2].split()
+    peak = stated[0] if stated else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     torch = sys.modules.get('torch')
     on_gpu = torch.cuda.max_memory_allocated() if torch and torch.cuda.is_initialized() else 0
     return Measurement(taken, int(peak) / 1024, on_gpu / 2**20)

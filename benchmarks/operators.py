@@ -1,6 +1,6 @@
 """The neck's operators on FairMOT's largest map (64 channels, 272x152), beside torchvision's and torch's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -71,23 +71,25 @@ def _time(layer: nn.Module, shapes: list[tuple[int, int, int, int]], device: str
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    """One image and ten. On a CPU, where torchvision needs seconds an image to train, training takes one."""
-    Operator = tuple[str, Callable[..., float], type[nn.Module], type[nn.Module], str]
-    deformable: Operator = 'Deformable convolution', deform, DeformConv, TorchvisionDeformConv, 'torchvision'
-    upsampling: Operator = 'Upsampling', upsample, Upsample, TorchUpsample, 'cuDNN'
-    cases = [(deformable, 'cpu', batch, train) for batch, train in ((1, False), (10, False), (1, True))]
-    if torch.cuda.is_available():
-        cases += [
-            (operator, 'cuda', batch, train)
-            for operator in (deformable, upsampling)
-            for batch, train in ((1, False), (10, False), (10, True))
-        ]
-    for (name, time, ours, theirs, their_name), device, batch, train in cases:
-        passes, place = 'forward and backward' if train else 'forward', 'GPU' if device == 'cuda' else 'CPU'
-        yield Row(
-            f'{name}, {passes}, batch {batch}, {place}',
-            'image',
-            partial(time, ours, device, batch, train),
-            partial(time, theirs, device, batch, train),
-            their_name,
-        )
+    """One image and ten. torchvision needs seconds an image to train on a CPU, so training takes one."""
+    for batch, train in (1, False), (10, False), (1, True):
+        yield _deform_row('cpu', batch, train)
+
+
+def gpu_rows() -> Iterator[Row]:
+    for train in False, True:
+        yield _deform_row('cuda', 10, train)
+        ours, theirs = (partial(upsample, layer, 'cuda', 10, train) for layer in (Upsample, TorchUpsample))
+        yield Row(f'Upsampling, {_work("cuda", 10, train)}', 'image', ours, theirs, 'cuDNN')
+
+
+def _deform_row(device: str, batch: int, train: bool) -> Row:
+    ours, theirs = (
+        partial(deform, layer, device, batch, train) for layer in (DeformConv, TorchvisionDeformConv)
+    )
+    return Row(f'Deformable convolution, {_work(device, batch, train)}', 'image', ours, theirs, 'torchvision')
+
+
+def _work(device: str, batch: int, train: bool) -> str:
+    passes = 'forward and backward' if train else 'forward'
+    return f'{passes}, batch {batch}, {"GPU" if device == "cuda" else "CPU"}'

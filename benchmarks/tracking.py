@@ -32,20 +32,21 @@ def our_tracker(checkpoint: Path, device: str) -> Callable[[Path], object]:
     return lambda clip: track(tracker, clip, clip.with_name('ours'), fps=30)
 
 
-def eager_tracker(checkpoint: Path, device: str) -> Callable[[Path], object]:
-    from benchmarks.eager import EagerNetwork
+def their_tracker(checkpoint: Path, device: str) -> Callable[[Path], object]:
+    import cv2
+
+    from benchmarks.eager import eager_tracker
     from mmlt.core.formats import ResultFiles, VideoInfo
 
-    network = EagerNetwork(checkpoint, device)
+    tracker = eager_tracker(checkpoint, device)
 
     def track(clip: Path) -> None:
-        stream = network.stream()
-        stream.start(SIZE, 30)
-        results = [tracks for path in sorted(clip.iterdir()) for tracks in stream.push_frame(path)]
-        video = VideoInfo(clip.name, str(clip), tuple(network.settings.classes), 30)
-        with ResultFiles(clip.with_name('eager'), video) as writer:
-            for frame, tracks in enumerate(results + stream.flush()):
-                writer.write(frame, frame / 30, tracks)
+        results = [tracker.update(cv2.imread(str(path))) for path in sorted(clip.iterdir())]
+        with ResultFiles(
+            clip.with_name('eager'), VideoInfo(clip.name, str(clip), tracker.classes, 30)
+        ) as files:
+            for tracks in filter(len, [*results, tracker.flush()]):
+                files.write(tracks.frame, tracks.time, tracks)
 
     return track
 
@@ -64,62 +65,66 @@ def from_cold(load: Callable[[], Callable[[Path], object]], clip: Path) -> float
 
 def latency(checkpoint: Path, clip: Path, eager: bool) -> float:
     """Seconds from one decoded frame to its tracks, on a GPU."""
-    from benchmarks.eager import EagerNetwork
+    from benchmarks.eager import eager_tracker
     from mmlt import Tracker
     from mmlt.core.video import open_source
 
     images = list(open_source(clip, fps=30))
-    if eager:
-        stream = EagerNetwork(checkpoint, 'cuda').stream()
-        stream.start(SIZE, 30)
-    update = stream.push_frame if eager else Tracker(checkpoint).update
-    _, warm = (seconds(lambda: [update(image) for image in images]) for _ in range(2))
+    tracker = eager_tracker(checkpoint, 'cuda') if eager else Tracker(checkpoint)
+    _, warm = (seconds(lambda: [tracker.update(image) for image in images]) for _ in range(2))
     return warm / len(images)
 
 
+class Inputs:
+    """Clips of a generated scene, and untrained checkpoints that find people in it."""
+
+    def __init__(self, scratch: Path) -> None:
+        from mmlt.apis.demo.scene import write_scene
+
+        self._scratch = scratch
+        self.clip = partial(write_clip, write_scene(scratch / 'scene', DISTINCT_FRAMES, SIZE))
+
+    def checkpoint(self, name: str, boxes: int = PEOPLE) -> Path:
+        from mmengine.config import Config
+
+        from benchmarks.untrained import write_untrained
+        from mmlt.core.video import read_image
+
+        config = Config.fromfile(CONFIGS / f'{name}_mot17.py').model
+        image = read_image(self.clip(1) / '000001.jpg')
+        return write_untrained(self._scratch / f'{name}{boxes}.pth', config, image, boxes)
+
+
+def sides(checkpoint: Path, device: str) -> list[Callable[[], Callable[[Path], object]]]:
+    """What loads our tracker, and what loads the baseline."""
+    return [partial(load, checkpoint, device) for load in (our_tracker, their_tracker)]
+
+
 def rows(scratch: Path) -> Iterator[Row]:
-    import torch
-    from mmengine.config import Config
-
-    from benchmarks.untrained import write_untrained
-    from mmlt.apis.demo.scene import write_scene
-    from mmlt.core.video import read_image
-
-    scene = write_scene(scratch / 'scene', DISTINCT_FRAMES, SIZE)
-    clip = partial(write_clip, scene)
-
-    def untrained(name: str, boxes: int = PEOPLE) -> Path:
-        config, image = (
-            Config.fromfile(CONFIGS / f'{name}_mot17.py').model,
-            read_image(clip(1) / '000001.jpg'),
-        )
-        return write_untrained(scratch / f'{name}{boxes}.pth', config, image, boxes)
-
-    def sides(checkpoint: Path, device: str) -> list[Callable[[], Callable[[Path], object]]]:
-        return [partial(load, checkpoint, device) for load in (our_tracker, eager_tracker)]
-
-    fairmot = untrained('fairmot')
-    ours, eager = sides(fairmot, 'cpu')
-    timers = partial(steady, ours, clip(1), clip(4)), partial(steady, eager, clip(1), clip(1))
+    inputs = Inputs(scratch)
+    clip, (ours, theirs) = inputs.clip, sides(inputs.checkpoint('fairmot'), 'cpu')
+    timers = partial(steady, ours, clip(1), clip(4)), partial(steady, theirs, clip(1), clip(1))
     yield Row('Tracking 1080p JPEGs, FairMOT DLA-34, CPU', 'frame', *timers, OFFICIAL)
-    timers = partial(from_cold, ours, clip(3)), partial(from_cold, eager, clip(3))
+    timers = partial(from_cold, ours, clip(3)), partial(from_cold, theirs, clip(3))
     yield Row('The same, 3 frames with start-up', 'clip', *timers, OFFICIAL)
-    if not torch.cuda.is_available():
-        return
 
+
+def gpu_rows(scratch: Path) -> list[Row]:
+    inputs = Inputs(scratch)
+    clip, fairmot, rows = inputs.clip, inputs.checkpoint('fairmot'), []
     models = [
-        ('FairMOT DLA-34', fairmot, OFFICIAL, 800),
-        ('FairMOT DLA-34, 10 times the frames', fairmot, OFFICIAL, 8000),
-        ('FairMOT DLA-34, 10 times the people', untrained('fairmot', 10 * PEOPLE), OFFICIAL, 800),
-        ('CSTrack', untrained('cstrack'), EAGER, 800),
-        ('CTracker', untrained('ctracker'), EAGER, 400),
+        ('FairMOT DLA-34', fairmot, OFFICIAL, 2400),
+        ('FairMOT DLA-34, 10 times the people', inputs.checkpoint('fairmot', 10 * PEOPLE), OFFICIAL, 800),
+        ('CSTrack', inputs.checkpoint('cstrack'), EAGER, 800),
+        ('CTracker', inputs.checkpoint('ctracker'), EAGER, 400),
     ]
     for name, checkpoint, baseline, frames in models:
-        ours, eager = sides(checkpoint, 'cuda')
-        timers = partial(steady, ours, clip(400), clip(frames)), partial(steady, eager, clip(4), clip(60))
-        yield Row(f'Tracking 1080p JPEGs, {name}, GPU', 'frame', *timers, baseline)
+        ours, theirs = sides(checkpoint, 'cuda')
+        timers = partial(steady, ours, clip(400), clip(frames)), partial(steady, theirs, clip(4), clip(60))
+        rows.append(Row(f'Tracking 1080p JPEGs, {name}, GPU', 'frame', *timers, baseline))
     timers = partial(latency, fairmot, clip(60), eager=False), partial(latency, fairmot, clip(60), eager=True)
-    yield Row('`Tracker.update`, 1080p, FairMOT DLA-34, GPU', 'frame', *timers, OFFICIAL)
-    ours, eager = sides(fairmot, 'cuda')
-    timers = partial(from_cold, ours, clip(60)), partial(from_cold, eager, clip(60))
-    yield Row('Tracking 60 frames with start-up, FairMOT DLA-34, GPU', 'clip', *timers, OFFICIAL)
+    rows.append(Row('`Tracker.update`, 1080p, FairMOT DLA-34, GPU', 'frame', *timers, OFFICIAL))
+    ours, theirs = sides(fairmot, 'cuda')
+    timers = partial(from_cold, ours, clip(60)), partial(from_cold, theirs, clip(60))
+    rows.append(Row('Tracking 60 frames with start-up, FairMOT DLA-34, GPU', 'clip', *timers, OFFICIAL))
+    return rows

@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from benchmarks.tracking import EAGER, OFFICIAL
 from mmlt.apis.config import load_config
 from mmlt.apis.runner import train
 from mmlt.registry import HOOKS
+
+MODELS = {'FairMOT': ('image', OFFICIAL), 'CSTrack': ('image', EAGER), 'CTracker': ('pair', EAGER)}
 
 
 class Timed(Exception):
@@ -38,7 +41,9 @@ class Stopwatch(Hook):
         self.ticks.append(time.perf_counter())
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        self.ticks.append(time.perf_counter())  # logging the loss has waited for the device
+        if torch.cuda.is_available() and len(self.ticks) in (1, self.warm_up, self.warm_up + self.steps):
+            torch.cuda.synchronize()
+        self.ticks.append(time.perf_counter())
         if len(self.ticks) > self.warm_up + self.steps:
             raise Timed(
                 self.ticks[1] - self.ticks[0], (self.ticks[-1] - self.ticks[self.warm_up]) / self.steps
@@ -63,40 +68,35 @@ def run(name: str, root: Path, options: list[str], warm_up: int, steps: int, eag
     raise RuntimeError(f'{name} ended before {warm_up + steps} steps.')
 
 
-def rows(scratch: Path) -> Iterator[Row]:
+def write_data(scratch: Path) -> Path:
+    """A data root of about the mini set's length, so that the schedule is a real one."""
     root = scratch / 'data'
-    scene = write_footage(root / '0', (1920, 1080))
-    for copy in range(1, 120):  # about the mini set's length, so that the schedule is a real one
-        for path in scene.rglob('*.*'):
+    if not root.exists():
+        scene = write_footage(root / '0', (1920, 1080))
+        for copy, path in product(range(1, 120), list(scene.rglob('*.*'))):
             link = root / str(copy) / path.relative_to(scene)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.hardlink_to(path)
+    return root
 
+
+def rows(scratch: Path) -> Iterator[Row]:
     small = ['train_dataloader.batch_size=2', 'model.input_size=(544,320)']
-    sides = (
-        partial(run, 'fairmot_mot17', root, small, 1, 3),
-        partial(run, 'fairmot_mot17', root, small, 1, 1, True),
-    )
-    yield Row('Training FairMOT DLA-34, 544x320, batch 2, CPU', 'image', *sides, OFFICIAL)
-    if not torch.cuda.is_available():
-        return
-    # Compiling comes first, while the compiler's cache is still cold.
-    os.environ['TORCHINDUCTOR_CACHE_DIR'] = str(scratch / 'inductor')
-    yield Row(
-        'Training FairMOT DLA-34, the first step, with compiling, GPU',
-        'step',
-        partial(run, 'fairmot_mot17', root, [], 0, 1),
-    )
-    for name, unit, baseline in (
-        ('FairMOT', 'image', OFFICIAL),
-        ('CSTrack', 'image', EAGER),
-        ('CTracker', 'pair', EAGER),
-    ):
-        side = partial(run, f'{name.lower()}_mot17', root, [])
-        yield Row(
-            f'Training {name} as published, GPU',
-            unit,
-            partial(side, 8, 48),
-            partial(side, 3, 8, True),
-            baseline,
-        )
+    side = partial(run, 'fairmot_mot17', write_data(scratch), small)
+    work = 'Training FairMOT DLA-34, 544x320, batch 2, CPU'
+    yield Row(work, 'image', partial(side, 1, 3), partial(side, 1, 1, eager=True), OFFICIAL)
+
+
+def gpu_rows(scratch: Path) -> list[Row]:
+    """Each model as published. 200 steps outlast the batches that the loader makes while it compiles."""
+    rows = []
+    for name, (unit, baseline) in MODELS.items():
+        side = partial(run, f'{name.lower()}_mot17', write_data(scratch), [])
+        ours, theirs = partial(side, 8, 200), partial(side, 3, 8, eager=True)
+        rows.append(Row(f'Training {name} as published, GPU', unit, ours, theirs, baseline))
+    return rows
+
+
+def first_steps(scratch: Path) -> list[Callable[[], float]]:
+    """Each model's first step, which compiles it into the cache that later runs share."""
+    return [partial(run, f'{name.lower()}_mot17', write_data(scratch), [], 0, 1) for name in MODELS]

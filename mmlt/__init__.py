@@ -1,18 +1,72 @@
-"""Multi-object tracking for long-tailed data, on OpenMMLab."""
+"""Multi-object tracking for long-tailed data, on OpenMMLab.
 
+Everything here is imported on first use, so that ``import mmlt`` costs nothing and changes nothing.
+
+Example:
+    >>> from mmlt import Tracker
+    >>> for tracks in Tracker('facebook/detr-resnet-50', classes=['person']).track('street.mp4'):
+    ...     print(tracks.frame, tracks.ids, tracks.boxes)
+"""
+
+import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mmlt.apis.inference import Tracker
+    from mmlt.apis.associate import associate as associate
+    from mmlt.apis.evaluate import evaluate as evaluate
+    from mmlt.apis.export import export as export
+    from mmlt.apis.inference import Tracker as Tracker
+    from mmlt.apis.track import track as track
+    from mmlt.apis.tune import tune as tune
+    from mmlt.core.association import Associator as Associator
+    from mmlt.core.association import build_associator as build_associator
+    from mmlt.core.association import register_associator as register_associator
+    from mmlt.core.association import setting as setting
+    from mmlt.core.errors import MmltError as MmltError
+    from mmlt.core.formats import Annotations as Annotations
+    from mmlt.core.formats import Reader as Reader
+    from mmlt.core.formats import build_sequence as build_sequence
+    from mmlt.core.formats import find_sequences as find_sequences
+    from mmlt.core.formats import register_reader as register_reader
+    from mmlt.core.formats.writers import TrackWriter as TrackWriter
+    from mmlt.core.formats.writers import register_writer as register_writer
+    from mmlt.core.sequence import VideoSequence as VideoSequence
+    from mmlt.core.structures import Detections as Detections
+    from mmlt.core.structures import Tracks as Tracks
+    from mmlt.core.video import TrackPainter as TrackPainter
+    from mmlt.core.video import VideoWriter as VideoWriter
+    from mmlt.inference.detectors import Detector as Detector
+    from mmlt.inference.detectors import register_detector as register_detector
+    from mmlt.inference.tracks import FrameTracks as FrameTracks
 
 __version__ = '0.1.0'
-__all__ = ['Tracker']
+
+_EXPORTS = {
+    'mmlt.apis.associate': ['associate'],
+    'mmlt.apis.evaluate': ['evaluate'],
+    'mmlt.apis.export': ['export'],
+    'mmlt.apis.inference': ['Tracker'],
+    'mmlt.apis.track': ['track'],
+    'mmlt.apis.tune': ['tune'],
+    'mmlt.core.association': ['Associator', 'build_associator', 'register_associator', 'setting'],
+    'mmlt.core.errors': ['MmltError'],
+    'mmlt.core.formats': ['Annotations', 'Reader', 'build_sequence', 'find_sequences', 'register_reader'],
+    'mmlt.core.formats.writers': ['TrackWriter', 'register_writer'],
+    'mmlt.core.sequence': ['VideoSequence'],
+    'mmlt.core.structures': ['Detections', 'Tracks'],
+    'mmlt.core.video': ['TrackPainter', 'VideoWriter'],
+    'mmlt.inference.detectors': ['Detector', 'register_detector'],
+    'mmlt.inference.tracks': ['FrameTracks'],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> object:
-    """Import `Tracker` on first use, so that importing any other part of mmlt costs nothing extra."""
-    if name == 'Tracker':
-        from mmlt.apis.inference import Tracker
+    if name not in _MODULE_OF:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    return getattr(importlib.import_module(_MODULE_OF[name]), name)
 
-        return Tracker
-    raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+
+def __dir__() -> list[str]:
+    return [*__all__, '__version__']

@@ -4,6 +4,8 @@ import av
 import cv2
 import numpy as np
 
+from mmlt.inference.detectors import DetectorOptions, register_detector
+from mmlt.inference.detectors.network import NetworkDetector
 from mmlt.inference.engines.network import Loader, Settings
 
 CLASSES = ('person', 'car', 'bus')  # Drawn in the blue, the green and the red channel.
@@ -51,7 +53,7 @@ class BlobNetwork:
 
     def __init__(self, input_size=(320, 192), paired=False, top_k=8, batch_size=1, **association):
         self.settings = Settings(input_size, CLASSES, {'type': 'jde', **association}, None, paired)
-        self.loader, self.top_k = Loader(), top_k
+        self.loader, self.top_k, self.hardware = Loader(), top_k, 'the CPU, uint8'
         self.loader.batch_size = lambda letterbox: batch_size
 
     def run(self, images, memory, return_images):
@@ -78,6 +80,26 @@ class BlobNetwork:
         labels = rows[..., 5].astype(np.int64)
         embeddings = np.eye(3, dtype=np.float32)[labels]
         return {'boxes': rows[..., :4], 'scores': rows[..., 4], 'labels': labels, 'embeddings': embeddings}
+
+
+@register_detector('blobs')
+class BlobDetector(NetworkDetector):
+    """`BlobNetwork` wherever a model goes, as ``blobs`` or ``blobs-paired``."""
+
+    @classmethod
+    def matches(cls, name):
+        return name in ('blobs', 'blobs-paired')
+
+    def __init__(self, name='blobs', options=None, **settings):
+        settings = {'paired': name == 'blobs-paired', 'batch_size': 3} | settings
+        super().__init__(name, options or DetectorOptions(), BlobNetwork(**settings))
+
+
+def find_blobs(image):
+    """A user's detector: (N, 6) rows of corners, score and class."""
+    found = BlobNetwork()._find([image.transpose(2, 0, 1)])
+    rows = np.column_stack([found[name][0] for name in ('boxes', 'scores', 'labels')])
+    return rows[rows[:, 4] > 0]
 
 
 def as_lists(stream):

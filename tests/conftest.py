@@ -12,6 +12,25 @@ REPO = Path(__file__).resolve().parents[1]
 os.environ.setdefault('OMP_NUM_THREADS', '1')
 
 
+def pytest_addoption(parser):
+    parser.addoption('--gpu', action='store_true', help='run the tests of the GPU path, and only those')
+
+
+def pytest_configure(config):
+    config.addinivalue_line('markers', 'gpu: runs only with --gpu, on a real GPU')
+    if not config.getoption('gpu'):  # The other tests hold the CPU's results, on any machine.
+        os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption('gpu'):
+        items[:] = [item for item in items if item.get_closest_marker('gpu')]
+        return
+    for item in items:
+        if item.get_closest_marker('gpu'):
+            item.add_marker(pytest.mark.skip('needs a GPU, and pytest --gpu'))
+
+
 @pytest.fixture(scope='session')
 def run_dir(tmp_path_factory):
     """A folder that all workers of one run share."""
@@ -77,3 +96,19 @@ def trained(run_dir, scene):
         assert main(['train', str(REPO / 'tests' / 'tiny.py'), *options]) == 0
 
     return once(run_dir, 'trained', train) / 'epoch_15.pth'
+
+
+@pytest.fixture
+def hub_model():
+    """``hub_model(name)`` gives the name back once its weights are here, and skips if they cannot be had."""
+
+    def fetched(name):
+        from huggingface_hub import hf_hub_download
+
+        try:
+            hf_hub_download(name, 'model.safetensors')
+        except OSError:
+            pytest.skip(f'needs {name} from the Hugging Face hub')
+        return name
+
+    return fetched

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from mmengine.config import Config
 
 from benchmarks.untrained import write_untrained
@@ -31,10 +30,7 @@ SMALL = {
         head=dict(in_channels=8, width=8, depth=1, scales=(6, 12, 24, 48, 96)),
     ),
 }
-DEVICES = [
-    'cpu',
-    pytest.param('cuda', marks=pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')),
-]
+DEVICES = ['cpu', pytest.param('cuda', marks=pytest.mark.gpu)]
 
 
 def frames_of(scene, count):

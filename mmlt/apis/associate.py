@@ -1,35 +1,35 @@
-"""Tracking from detection files. Needs no images, and torch only for mmdet's trackers."""
+"""Tracking from detection files. It needs no frames, but uses them where there are some."""
 
 import logging
-from collections.abc import Mapping
-from functools import partial
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from tqdm import tqdm
+import numpy as np
 
-from mmlt.core.association import Associator, build_associator
+from mmlt.apis.clips import Clip, Selection, find_clips, submit
+from mmlt.apis.drawing_tracks import claim_video, draw_table
+from mmlt.core.association import Advice, Associator, build_associator
 from mmlt.core.association.offline import refine
 from mmlt.core.association.replay import SequenceDetections
-from mmlt.core.camera import read_thumbnail
-from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
+    ReadOptions,
     ResultFiles,
     VideoInfo,
     find_results,
-    find_sequences,
     read_detections,
-    write_submission,
 )
 from mmlt.core.formats.npz import read_npz
-from mmlt.core.sequence import Split, VideoSequence
+from mmlt.core.formats.playback import open_sequence
+from mmlt.core.formats.result_files import Timeline
+from mmlt.core.formats.writers import WRITERS
+from mmlt.core.sequence import VideoSequence
+from mmlt.core.splits import Split
 from mmlt.core.structures import BoxTable, Detections
-from mmlt.core.video.prefetch import batches
+from mmlt.inference.appearance import Appearance, Embedder
+from mmlt.inference.gathering import with_frame_cues
 
 logger = logging.getLogger(__name__)
-
-_READ_AHEAD = 32  # frames
 
 
 def associate(
@@ -38,97 +38,108 @@ def associate(
     out: str | Path,
     *,
     split: Split = 'all',
+    frames: range | slice | None = None,
+    stride: int = 1,
     association: Mapping[str, Any] | None = None,
+    appearance: str | Embedder | None = 'auto',
+    device: str | None = None,
     offline: bool = False,
-    dialect: str | None = None,
-    frame_offset: int = 0,
+    video: bool = False,
+    formats: Iterable[str] = (),
     input_frame_offset: int = 0,
+    **reading: Unpack[ReadOptions],
 ) -> list[Path]:
-    """Turn detections into tracks, and write ``<sequence>.txt`` for each sequence.
+    """Turn detections into tracks, and write ``<name>.txt`` for each video.
+
+    Example:
+        >>> associate('street.mp4', 'detections.txt', 'tracks', video=True)
 
     Args:
-        data: A sequence, or a folder searched for sequences. Frames, if present, give the camera's motion.
-        detections: A folder of ``<sequence>.txt``, the file of a single sequence, or an ``.npz`` archive.
-        out: The folder to write to. Sequences without ground truth also get a submission zip.
-        split: The frames to use of each sequence.
+        data: A video, a folder of images, a sequence, or a folder searched for sequences. Frames, if there
+            are any, give appearance and the camera's motion.
+        detections: A folder of ``<name>.txt``, the file of a single video, or an ``.npz`` archive.
+        out: The folder to write to. A test set that is tracked whole also gets a submission zip.
+        split: The part to use of each video, by name or as fractions.
+        frames: The frames to use of each video, counted from 0.
+        stride: Use only every so many frames.
         association: Settings; by default those of ``fusion``.
-        offline: Afterwards, link broken tracks and fill their gaps.
-        dialect: As for `find_sequences`.
-        frame_offset: As for `find_sequences`.
+        appearance: As for `Tracker`.
+        device: Where a timm model for appearance runs.
+        offline: Revise each video's tracks with hindsight.
+        video: Also draw the tracks on ``<name>.mp4``.
+        formats: More formats to write: ``csv``, ``jsonl`` or ``cvat``.
         input_frame_offset: Added to the frame numbers of the detections.
+        **reading: How to read the data; see `find_sequences`.
 
     Returns:
         The files written.
     """
-    settings = association or {}
-    sequences = find_sequences(data, split, dialect, frame_offset)
-    sources = detection_files(Path(detections), sequences)
-    written = [Path(out, f'{sequence.name}.txt') for sequence in sequences]
-    for source, target in zip(sources, written, strict=True):
-        if target.resolve().parent in (source.parent.resolve(), source.resolve().parent) and not _is_npz(
-            source
-        ):
-            raise MmltError(f'{out} holds the detections, which results would replace. Choose another --out.')
-    for sequence, source, target in zip(sequences, sources, written, strict=True):
-        associator = build_associator(settings, sequence.fps)
-        recording = read_recording(sequence, source, associator.uses_images, input_frame_offset)
-        table = tracks_of(recording, settings, offline, progress=True)
-        with ResultFiles(Path(out), VideoInfo.of_sequence(sequence)) as files:
-            files.write_table(table)
-        logger.info(f'{sequence.name}: {len(set(table.ids))} tracks, to {target}.')
-        if not len(table):
-            logger.warning(f'{sequence.name}: {_why_empty(recording, associator)}')
-    if entries := [sequence for sequence in sequences if sequence.annotations is None]:
-        written.append(write_submission(out, entries))
-    return written
+    selection, settings = Selection(split, frames, stride), {'type': 'fusion', **(association or {})}
+    clips = find_clips([data], selection, needs_frames=False, **reading)
+    sequences = [clip.as_sequence(**reading) for clip in clips]
+    formats = [name for name in formats if WRITERS.named(name)]
+    stage = Appearance(appearance, device)
+    made_by = {
+        'model': str(Path(detections).resolve()),
+        'appearance': stage.name,
+        'settings': settings,
+        'offline': offline,
+    }
+    written = []
+    for clip, found in zip(clips, read_found(sequences, Path(detections), input_frame_offset), strict=True):
+        sequence = found.sequence
+        associator = associator_for(sequence, settings)
+        if video:
+            sequence.require_footage()
+        with ResultFiles(Path(out), _describe(clip, sequence), made_by, formats) as files:
+            drawing = claim_video(files) if video else None
+            advice = Advice(associator)
+            table = with_frame_cues(found, associator, stage).replay(associator, progress=True, advice=advice)
+            table = refined(table, found) if offline else table
+            files.write_table(table, _timeline(found))
+            if drawing:
+                with open_sequence(sequence) as source:
+                    draw_table(drawing, source, files, table)
+        logger.info(f'{sequence.name}: {len(np.unique(table.ids))} tracks, to {files.paths[0]}.')
+        if message := advice.message():
+            logger.warning(f'{sequence.name}: {message}')
+        written += files.paths
+    return written + submit(Path(out), clips)
 
 
-def detection_files(path: Path, sequences: list[VideoSequence]) -> list[Path]:
-    """The file of each sequence, given a folder, an archive or one sequence's file."""
-    if not path.is_file() and not _is_npz(path):
-        return [find_results(path, sequence) for sequence in sequences]
-    if len(sequences) > 1 and not _is_npz(path):
-        raise MmltError(f'{path} is one file for {len(sequences)} sequences. Pass a folder of detections.')
-    return [path] * len(sequences)
+def read_found(sequences: list[VideoSequence], path: Path, frame_offset: int) -> Iterator[SequenceDetections]:
+    """Each sequence's detections in its frames in use, from a folder, an archive or one sequence's file."""
+    for sequence in sequences:
+        if path.suffix.lower() == '.npz':
+            frames, detections = read_npz(path, sequence, frame_offset)
+        else:
+            table = read_detections(
+                path if path.is_file() else find_results(path, sequence), sequence, frame_offset
+            )
+            frames, detections = table.frames, Detections(table.boxes, table.scores, table.labels)
+        used = sequence.uses(frames) & (detections.labels >= 0)
+        yield SequenceDetections(sequence, frames[used], detections[used], times=sequence.times())
 
 
-def read_recording(
-    sequence: VideoSequence, path: Path, camera: bool, frame_offset: int = 0
-) -> SequenceDetections:
-    """The detections of the frames in use and, if ``camera`` is set and there are images, its motion."""
-    if _is_npz(path):
-        frames, detections = read_npz(path, sequence, frame_offset)
-    else:
-        table = read_detections(path, sequence, frame_offset)
-        frames, detections = table.frames, Detections(table.boxes, table.scores, table.labels)
-    used = (frames >= sequence.frames.start) & (sequence.open_ended | (frames < sequence.frames.stop))
-    used &= detections.labels >= 0
-    recording = SequenceDetections(sequence, frames[used], detections[used])
-    if not (camera and sequence.has_images):
-        return recording
-    views = chain.from_iterable(batches(sequence.frames, partial(read_thumbnail, sequence), _READ_AHEAD))
-    return recording.with_motions(
-        tqdm(views, 'Camera motion', len(sequence.frames), unit='frame', disable=None)
-    )
+def _describe(clip: Clip, sequence: VideoSequence) -> VideoInfo:
+    """The same as ``track`` would record of the clip, so that either command replaces the other's files."""
+    if isinstance(clip.location, VideoSequence):
+        return VideoInfo.of_sequence(sequence)
+    with clip.open() as source:
+        return clip.describe(source, sequence.classes or ('object',))
 
 
-def tracks_of(
-    recording: SequenceDetections, settings: Mapping[str, Any], offline: bool, progress: bool = False
-) -> BoxTable:
-    """Associate a recording, and refine the tracks if ``offline``."""
-    fps = recording.sequence.fps
-    table = recording.replay(build_associator(settings, fps), progress)
-    return refine(table, fps) if offline else table
+def associator_for(sequence: VideoSequence, settings: Mapping[str, Any]) -> Associator:
+    """A new associator for the frames in use."""
+    return build_associator(settings, sequence.fps / sequence.frames.step)
 
 
-def _is_npz(path: Path) -> bool:
-    return path.suffix.lower() == '.npz'
+def refined(table: BoxTable, found: SequenceDetections) -> BoxTable:
+    """The online tracks of ``found``, revised with hindsight."""
+    sequence, timeline = found.sequence, _timeline(found)
+    times = None if timeline is None else timeline.at(table.frames)
+    return refine(table, sequence.fps, size=sequence.size, stride=sequence.frames.step, times=times)
 
 
-def _why_empty(recording: SequenceDetections, associator: Associator) -> str:
-    if not len(recording.frames):
-        return 'no detection is in the frames in use. Number frames as in the full sequence.'
-    return (
-        f'the best detection scores {recording.detections.scores.max():.2f}, and tracks start above '
-        f'{associator.score_threshold}. Try --set score_threshold=VALUE, or `mmlt tune`.'
-    )
+def _timeline(found: SequenceDetections) -> Timeline | None:
+    return None if found.times is None else Timeline(np.array(found.sequence.frames), found.times)

@@ -2,18 +2,22 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
-from mmlt.core.files import atomic_path
 from mmlt.core.letterbox import padded
+from mmlt.core.outputs import check_output, output
+from mmlt.core.work_folder import resolve_checkpoint
 from mmlt.engine.checkpoint import load_model
-from mmlt.inference.engines.onnx import METADATA_KEY, describe
+from mmlt.inference.classes import class_numbers
+from mmlt.inference.detectors.base import checked_input_size
+from mmlt.inference.engines.onnx import METADATA_KEY, Metadata
 from mmlt.inference.engines.torch.step import Step
 
 logger = logging.getLogger(__name__)
@@ -24,35 +28,63 @@ _EXAMPLE_SIZE = 384, 256
 
 
 class _Graph(nn.Module):
-    """`Step` with flat outputs. It casts first, since many engines can do nothing else with bytes."""
+    """`Step` with flat outputs, for the classes whose numbers are ``kept``."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, kept: list[int]) -> None:
         super().__init__()
         self.step = step
+        self.keeps_all = kept == list(range(len(step.settings.classes)))
+        self.new_labels = torch.full((len(step.settings.classes),), -1)
+        self.new_labels[kept] = torch.arange(len(kept))
 
     def forward(self, images: Tensor, previous: list[Tensor]) -> tuple[Tensor, ...]:
-        outputs, features = self.step(images.float(), *previous)
+        outputs, features = self.step(images.float(), *previous)  # Many engines can only cast bytes.
+        if not self.keeps_all:  # Shapes are fixed, so the other classes' candidates stay, with a score of 0.
+            labels = self.new_labels[outputs['labels']]
+            outputs |= {'scores': outputs['scores'] * (labels >= 0), 'labels': labels.clamp(min=0)}
         return *outputs.values(), *features
 
 
-def export(checkpoint: str | Path, out: str | Path) -> Path:
+def export(
+    checkpoint: str | Path,
+    out: str | Path,
+    *,
+    classes: Sequence[str | int] | None = None,
+    input_size: tuple[int, int] | None = None,
+) -> Path:
     """Write a checkpoint's tracker, with its settings, as one ONNX file of standard operators.
 
     The graph takes one frame at the model's input size, or at any multiple of 32 if the model has none.
+
+    Args:
+        checkpoint: A checkpoint, or the work folder that holds it.
+        out: The file to write, ending in ``.onnx``.
+        classes: The classes to report, which the export numbers in this order. By default all.
+        input_size: The (width, height) to run at, in place of the model's.
     """
     out = Path(out)
     if out.suffix.lower() != '.onnx':
         raise MmltError(f'{out}: give the export a name that ends in .onnx, by which mmlt recognises it.')
-    step = Step(load_model(checkpoint, device='cpu'))
-    width, height = padded(step.settings.input_size or _EXAMPLE_SIZE)
+    source = Path(checkpoint).expanduser()
+    path = resolve_checkpoint(source)
+    check_output(out, source)
+    model = load_model(path, device='cpu')
+    step = Step(model)
+    kept = class_numbers(model.classes, classes or model.classes, str(path))
+    settings = replace(
+        step.settings,
+        input_size=checked_input_size(input_size) or step.settings.input_size,
+        classes=[model.classes[number] for number in kept],
+    )
+    width, height = padded(settings.input_size or _EXAMPLE_SIZE)
     images = torch.zeros(1, 3, height, width, dtype=torch.uint8)
     outputs, features = step(images)
     levels = range(len(features))
-    sides = {} if step.settings.input_size else dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
-    logger.info(f'Exporting {checkpoint}, which can take a minute.')
+    sides = {} if settings.input_size else dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
+    logger.info(f'Exporting {path} on the CPU in float32, which can take a minute.')
     with _quiet_exporter():
         program = torch.onnx.export(
-            _Graph(step).eval(),
+            _Graph(step, kept).eval(),
             (images, [level.contiguous() for level in features]),
             input_names=['images', *(f'previous_{level}' for level in levels)],
             output_names=[*outputs, *(f'features_{level}' for level in levels)],
@@ -65,8 +97,8 @@ def export(checkpoint: str | Path, out: str | Path) -> Path:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this computer's paths
     strides = [width // level.shape[3] for level in features]
-    program.model.metadata_props[METADATA_KEY] = describe(step.settings, strides)
-    with atomic_path(out) as scratch:
+    program.model.metadata_props[METADATA_KEY] = Metadata(settings, strides, model.seen_frames).to_json()
+    with output(out, source, {'input_size': settings.input_size, 'classes': settings.classes}) as scratch:
         program.save(scratch, external_data=False)
     return out
 

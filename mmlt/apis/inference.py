@@ -1,143 +1,249 @@
-"""Tracking from Python. With an ONNX file, nothing here imports torch."""
+"""Tracking from Python. Only a model that needs torch imports it."""
 
-import gc
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
-from functools import partial
+import logging
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import mmlt.apis.checkpoint_detector  # noqa: F401  registers it
+from mmlt.apis.clips import Location, Selection, find_clips
 from mmlt.core.association import build_associator, with_type
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.playback import open_sequence
 from mmlt.core.limits import check_image_size
 from mmlt.core.media import ASSUMED_FPS
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections, Tracks
-from mmlt.core.video import Source, open_source
-from mmlt.inference.engines.network import Network
-from mmlt.inference.pipeline import Detector, Stream
+from mmlt.core.video import Frame, Source
+from mmlt.core.video.images import decoded
+from mmlt.inference.appearance import Appearance, Embedder
+from mmlt.inference.classes import ClassFilter
+from mmlt.inference.detectors import Detector, DetectorOptions, Observation, load_detector
+from mmlt.inference.detectors.base import checked_input_size
+from mmlt.inference.detectors.function import FunctionDetector
+from mmlt.inference.pipeline import NO_PICTURE, Pipeline, VideoTracker, observe
+from mmlt.inference.tracks import FrameTracks
+
+logger = logging.getLogger(__name__)
+
+Model = str | Path | Detector | Callable[[np.ndarray], Any]
+"""What `Tracker` finds objects with."""
 
 
 class Tracker:
-    """A trained tracker. Pass frames to `update`, or a whole source to `track`.
+    """Follows objects through videos. Pass a whole source to `track`, or frames one by one to `update`.
 
     Example:
-        >>> tracker = Tracker('best.pth')
+        >>> tracker = Tracker('facebook/detr-resnet-50', classes=['person'])
         >>> for tracks in tracker.track('street.mp4'):
-        ...     print(tracks.boxes, tracks.ids, tracks.scores, tracks.labels)
+        ...     print(tracks.frame, tracks.ids, tracks.boxes)
 
     Args:
-        checkpoint: A checkpoint, or a file from ``mmlt export``.
-        association: The name of an associator to use in place of the checkpoint's, or settings to lay over
-            the checkpoint's, with or without a ``type``.
+        detector: A checkpoint, its work folder or a file from ``mmlt export``; a transformers detector by
+            hub name or folder; a `Detector`; or a function from a BGR frame to detections, in any form that
+            `update` takes. Without one, pass each frame's detections to `update`.
+        association: The name of an associator to use in place of the model's, or settings to lay over the
+            model's, with or without a ``type``.
         device: Such as ``cpu`` or ``cuda:1``. By default a GPU if there is one.
+        classes: The names or numbers of the classes to track. By default all.
+        input_size: The (width, height) for the model to run at, in place of its own.
+        appearance: ``auto`` uses the detector's embeddings or, if it has none, a colour descriptor. Also
+            ``colour``, ``none``, a timm model's name, or a function from a frame and boxes to embeddings.
+        class_names: The names of the class numbers of your own detections.
+        fps: The frame rate of the frames that `update` is given.
 
     Attributes:
-        classes: The names that ``labels`` index.
         association: The associator's settings.
         lag: How many frames late `update` reports: 1 for a model that sees pairs of frames, else 0.
     """
 
     def __init__(
         self,
-        checkpoint: str | Path,
+        detector: Model | None = None,
         association: str | Mapping[str, Any] | None = None,
         device: str | None = None,
+        *,
+        classes: Sequence[str | int] | str | None = None,
+        input_size: tuple[int, int] | None = None,
+        appearance: str | Embedder | None = 'auto',
+        class_names: Sequence[str] | Mapping[int, str] | None = None,
+        fps: float = ASSUMED_FPS,
     ) -> None:
-        self.network = _load_network(Path(checkpoint), device)
-        settings = self.network.settings
-        check_image_size(settings.input_size or (0, 0), checkpoint)
+        wanted = [classes] if isinstance(classes, str) else classes or None
+        self._has_detector = detector is not None
+        self.detector = _detector_of(
+            detector, DetectorOptions(device, checked_input_size(input_size), wanted)
+        )
+        if isinstance(class_names, Mapping):
+            class_names = [class_names.get(number, str(number)) for number in range(max(class_names) + 1)]
+        if class_names:
+            self.detector.classes = (*class_names, *self.detector.classes[len(class_names) :])
         changes = {'type': association} if isinstance(association, str) else dict(association or {})
-        self.association = with_type(settings.association, changes.pop('type', None)) | changes
-        self.classes, self.lag = tuple(settings.classes), int(settings.paired)
-        self.reset()
+        self.association = with_type(self.detector.association, changes.pop('type', None)) | changes
+        self.lag = self.detector.lag
+        keep = ClassFilter(self.detector, wanted)
+        self.pipeline = Pipeline(self.detector, keep, self.association, Appearance(appearance, device))
+        self.reset(fps)
+        if self.detector.hardware:
+            logger.info(f'{self.detector.name} runs on {self.detector.hardware}.')
 
-    def reset(self, fps: float = ASSUMED_FPS) -> None:
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names that the tracks' ``labels`` index."""
+        return self.pipeline.keep.classes
+
+    def reset(self, fps: float | None = None) -> None:
         """Make the next `update` begin a new video, whose ids count from 1.
 
         Args:
-            fps: Its frame rate, which sets how many frames a lost track is kept.
+            fps: Its frame rate, if that is not the same as before.
         """
-        build_associator(self.association, fps)  # so that bad settings are refused here
-        self._fps = fps
-        self._stream: Stream | None = None
+        if fps is not None:
+            build_associator(self.association, fps)  # so that bad settings are refused here
+            self._fps = fps
+        self._video: VideoTracker | None = None
+        self._size: tuple[int, int] | None = None
+        self._frames_seen = 0
 
-    def update(self, frame: np.ndarray) -> Tracks:
-        """Track the video's next frame, (H, W, 3) uint8 BGR. The array may be reused at once.
+    def update(
+        self,
+        frame: Any = None,
+        detections: Any = None,
+        *,
+        embeddings: Any = None,
+        time: float | None = None,
+    ) -> FrameTracks:
+        """Track the video's next frame. Your arrays may be reused at once.
 
-        With a `lag`, the tracks are those of the frame before, and the first call gives none.
+        Example:
+            >>> tracker = Tracker(fps=25)
+            >>> tracker.update(detections=[[10, 20, 50, 120, 0.9, 0]]).ids
+            array([1])
+
+        Args:
+            frame: (H, W, 3) uint8 BGR. With your own detections it is optional, and gives appearance and the
+                camera's motion.
+            detections: For a tracker without a detector: an (N, 6) array or tensor of corners, score and
+                class, ``supervision.Detections``, an ultralytics result, or `Detections`. Call this for
+                frames with no objects too.
+            embeddings: (N, D) for those detections, of any length and scale.
+            time: The frame's timestamp in seconds, where frames are unevenly spaced.
+
+        Returns:
+            The frame's tracks. With a `lag` they are those of the frame before, and the first call has none.
         """
-        if not (
-            isinstance(frame, np.ndarray)
-            and frame.dtype == np.uint8
-            and frame.shape[2:] == (3,)
-            and frame.size
-        ):
-            given = f'{frame.dtype} {frame.shape}' if isinstance(frame, np.ndarray) else type(frame).__name__
-            raise MmltError(f'A frame is a uint8 array (height, width, 3) in BGR order, not {given}.')
-        if self._stream is None:
-            size = frame.shape[1], frame.shape[0]
-            check_image_size(size, 'This frame')
-            self._stream = self._new_stream()
-            self._stream.start(size, self._fps)
-        return _only(self._stream.push_frame(frame))
+        if self._has_detector:
+            if detections is not None or embeddings is not None:
+                raise MmltError('This tracker has a detector. To pass detections yourself, use Tracker().')
+            image = _checked_frame(frame)
+        elif detections is None and getattr(frame, 'ndim', 0) != 3:
+            image, detections = None, frame  # They came alone, in the first place.
+        elif detections is None:
+            raise MmltError('This tracker has no detector. Call update(frame, detections), with [] for none.')
+        else:
+            image = None if frame is None else _checked_frame(frame)
 
-    def flush(self) -> Tracks:
+        video = self._video_of(image)
+        number = self._frames_seen
+        current = Frame(
+            NO_PICTURE if image is None else image, number, number / self._fps if time is None else time
+        )
+        if self._has_detector:
+            finished = video.push(current)
+        else:
+            found = self.detector.standardise(detections, self._size, embeddings)
+            finished = video.finish([current], [Observation(found, image)])
+        self._frames_seen += 1
+        return self._only(finished)
+
+    def flush(self) -> FrameTracks:
         """End the video. With a `lag` this gives its last frame's tracks, and without one no tracks."""
-        stream, self._stream = self._stream, None
-        return _only(stream.flush() if stream else [])
+        finished = self._video.flush() if self._video else []
+        self.reset()
+        return self._only(finished)
 
     def track(
-        self, source: str | int | Path | VideoSequence | Source, fps: float | None = None
-    ) -> Generator[Tracks, None, None]:
+        self,
+        source: Location | Source,
+        fps: float | None = None,
+        *,
+        frames: range | slice | None = None,
+        stride: int = 1,
+        images: bool = False,
+    ) -> Generator[FrameTracks, None, None]:
         """The tracks of each frame of a video, with no lag. Calls are independent, also of `update`.
 
         Args:
             source: A video file, a folder of images, a camera index, a stream URL or a sequence.
             fps: Replaces the frame rate that it states.
+            frames: The frames to track, counted from 0, such as ``range(100, 200)``.
+            stride: Track only every so many frames.
+            images: Keep each frame in its tracks' ``image``.
         """
-        with source if isinstance(source, Source) else open_source(source, fps) as opened:
-            yield from self._new_stream().over(opened)
+        if not self._has_detector:
+            raise MmltError('This tracker has no detector. Give it one, or pass detections to update().')
+        if isinstance(source, Source):
+            opened, step = source, 1
+        else:
+            clip, *others = find_clips([source], Selection('all', frames, stride), fps=fps)
+            if others:
+                raise MmltError(f'{source} holds {len(others) + 1} videos. Pass one of them at a time.')
+            opened, step = clip.open(), clip.frames.step
+        with opened:
+            yield from self.pipeline.start(opened.size, opened.fps / step).over(opened, images)
 
-    def _new_stream(self) -> Stream:
-        return Stream(self.network, partial(build_associator, self.association))
+    def describe(self) -> dict[str, Any]:
+        """The model and the settings, as a results folder records them."""
+        return {
+            'model': self.detector.name,
+            'input_size': self.detector.options.input_size,
+            'appearance': self.pipeline.appearance.name,
+            'settings': self.association,
+        }
+
+    def _video_of(self, image: np.ndarray | None) -> VideoTracker:
+        """The video that `update` is at. Its first frame sets its size."""
+        if self._video is None:
+            self._size = None if image is None else (image.shape[1], image.shape[0])
+            check_image_size(self._size or (0, 0), 'This frame')
+            self._video = self.pipeline.start(self._size, self._fps)
+        elif image is not None and self._size is not None:
+            decoded(image, self._size)  # refuses another size
+        return self._video
+
+    def _only(self, finished: list[FrameTracks]) -> FrameTracks:
+        return finished[0] if finished else FrameTracks(**vars(Tracks.empty()), classes=self.classes)
 
 
 def detect_sequence(
-    tracker: Tracker | str | Path, sequence: VideoSequence, min_score: float
+    tracker: Tracker, sequence: VideoSequence, min_score: float
 ) -> Generator[Detections, None, None]:
-    """What a tracker or a checkpoint finds in each of ``sequence.frames``, before association."""
-    network = (tracker if isinstance(tracker, Tracker) else Tracker(tracker)).network
-    source = open_source(sequence)
-    with closing(Detector(network, source.size, min_score).over(source)) as observations:
-        yield from (seen.detections for seen in observations)
+    """What a tracker's detector finds in each frame in use that has a picture, before association."""
+    with open_sequence(sequence) as source:
+        detector = tracker.detector.start(source.size, min_score, wants_images=False)
+        with closing(observe(detector, source)) as observed:
+            yield from (observation.detections for _, observation in observed)
 
 
-def _load_network(path: Path, device: str | None) -> Network:
-    if path.suffix.lower() == '.onnx':
-        from mmlt.inference.engines.onnx import OnnxNetwork
-
-        return OnnxNetwork(path, device)
-    with _no_garbage_collection():
-        from mmlt.engine.checkpoint import load_model
-        from mmlt.inference.engines.torch.network import TorchNetwork
-
-        return TorchNetwork(load_model(path, device))
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Importing torch and OpenMMLab makes so many objects that rescanning them takes a fifth of the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+def _detector_of(model: Model | None, options: DetectorOptions) -> Detector:
+    if isinstance(model, str | Path):
+        return load_detector(str(model), options)
+    if options.input_size:
+        raise MmltError('input_size applies to models that mmlt loads. Set it on your own detector instead.')
+    if isinstance(model, Detector):
+        return model
+    if model is None:
+        return Detector('The detections', options)
+    if not callable(model):
+        raise MmltError(f'A detector is a path, a hub name or a function, not a {type(model).__name__}.')
+    return FunctionDetector(model)
 
 
-def _only(finished: list[Tracks]) -> Tracks:
-    return finished[0] if finished else Tracks.empty()
+def _checked_frame(frame: Any) -> np.ndarray:
+    if isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,) and frame.size:
+        return frame
+    given = f'{frame.dtype} {frame.shape}' if isinstance(frame, np.ndarray) else type(frame).__name__
+    raise MmltError(f'A frame is a uint8 array (height, width, 3) in BGR order, not {given}.')

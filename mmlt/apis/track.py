@@ -2,166 +2,184 @@
 
 import logging
 import time
-from collections import deque
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+import numpy as np
 from tqdm import tqdm
 
-from mmlt.apis.inference import Tracker
+from mmlt.apis.clips import Clip, Location, Selection, find_clips, is_test_set, submit
+from mmlt.apis.drawing_tracks import TrackVideo, claim_video, draw_table
+from mmlt.apis.inference import Model, Tracker
+from mmlt.apis.ranks import rank_and_count, share_of, wait_for_all_ranks
+from mmlt.core.association import Advice
 from mmlt.core.association.offline import refine
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import ResultFiles, VideoInfo, find_sequences, write_submission
-from mmlt.core.formats.layouts import find_layouts
-from mmlt.core.media import IMAGE_SUFFIXES, list_files
-from mmlt.core.sequence import VideoSequence
+from mmlt.core.formats import ReadOptions, ResultFiles
+from mmlt.core.formats.result_files import Timeline
+from mmlt.core.formats.writers import WRITERS
+from mmlt.core.splits import Split
 from mmlt.core.structures import BoxTable, Tracks
-from mmlt.core.video import Picture, Source, TrackPainter, VideoWriter, is_live, open_source
-from mmlt.core.video.images import decoded
-from mmlt.core.video.writer import comment_of
+from mmlt.core.video import Source
+from mmlt.inference.appearance import Embedder
+from mmlt.inference.tracks import FrameTracks
 
 logger = logging.getLogger(__name__)
 
-Clip = str | int | Path | VideoSequence
-
-_SIGNATURE = 'Tracks drawn by mmlt'
-
 
 def track(
-    checkpoint: str | Path | Tracker,
-    source: str | int | Path,
+    checkpoint: Model | Tracker,
+    source: Location | Sequence[Location],
     out: str | Path,
     *,
-    split: str = 'all',
+    split: Split = 'all',
+    frames: range | slice | None = None,
+    stride: int = 1,
+    classes: Sequence[str | int] | None = None,
+    input_size: tuple[int, int] | None = None,
+    appearance: str | Embedder | None = 'auto',
     association: str | Mapping[str, Any] | None = None,
+    device: str | None = None,
     offline: bool = False,
     video: bool = False,
-    fps: float | None = None,
-    device: str | None = None,
-    dialect: str | None = None,
-    frame_offset: int = 0,
+    formats: Iterable[str] = (),
+    **reading: Unpack[ReadOptions],
 ) -> list[Path]:
-    """Track a source and write ``<name>.txt`` for each video in it. Ctrl-C keeps what is done.
+    """Track one or more sources, and write ``<name>.txt`` for each video in them.
+
+    Under torchrun, the processes share the videos. A video that fails does not stop the others.
+
+    Example:
+        >>> track('facebook/detr-resnet-50', 'street.mp4', 'tracks', classes=['person'], video=True)
 
     Args:
-        checkpoint: A checkpoint, a file from ``mmlt export``, or a loaded tracker.
-        source: A sequence, a folder searched for sequences, a video, a folder of images, a camera index or
-            a stream URL.
-        out: The folder to write to. Sequences without ground truth also get a submission zip.
-        split: The frames to use of each sequence.
-        association: As for `Tracker`, unless ``checkpoint`` is one.
-        offline: Afterwards, link broken tracks and fill their gaps.
+        checkpoint: A `Tracker`, or what one is made from: a checkpoint, an export, a hub name or a function.
+        source: A video, a folder of images or of videos, a sequence, a folder searched for sequences, a
+            camera index or a stream URL; or a list of these.
+        out: The folder to write to. A test set that is tracked whole also gets a submission zip.
+        split: The part to use of each video, by name or as fractions.
+        frames: The frames to use of each video, counted from 0.
+        stride: Track only every so many frames.
+        classes: As for `Tracker`. This and the next four are not used if ``checkpoint`` is one.
+        input_size: As for `Tracker`.
+        appearance: As for `Tracker`.
+        association: As for `Tracker`.
+        device: As for `Tracker`.
+        offline: Revise each video's tracks with hindsight once it ends.
         video: Also draw the tracks on ``<name>.mp4``.
-        fps: Replaces the frame rate that the source states.
-        device: As for `Tracker`, unless ``checkpoint`` is one.
-        dialect: As for `find_sequences`.
-        frame_offset: As for `find_sequences`.
+        formats: More formats to write: ``csv``, ``jsonl`` or ``cvat``.
+        **reading: ``fps``, and how to read sequences; see `find_sequences`.
 
     Returns:
         The files written.
     """
-    if offline and video and is_live(source):
-        raise MmltError(
-            'A live source cannot be read again to draw offline tracks. Drop --offline or --video.'
+    locations = source if isinstance(source, list | tuple) else [source]
+    clips = find_clips(locations, Selection(split, frames, stride), **reading)
+    job = _Job(Path(out), [name for name in formats if WRITERS.named(name)], offline, video)
+    if isinstance(checkpoint, Tracker):
+        tracker = checkpoint
+    else:
+        tracker = Tracker(
+            checkpoint, association, device, classes=classes, input_size=input_size, appearance=appearance
         )
-    sequences = _sequences_in(source, split, dialect, frame_offset)
-    tracker = checkpoint if isinstance(checkpoint, Tracker) else Tracker(checkpoint, association, device)
-    clips: list[Clip] = [*sequences] or [source]
-    written = [path for clip in clips for path in _track_clip(tracker, clip, Path(out), fps, offline, video)]
-    if entries := [s for s in sequences if s.annotations is None]:
-        written.append(write_submission(out, entries))
-        logger.info(f'Packed the results for submission as {written[-1]}.')
-    return written
+
+    written, failures, share = [], [], share_of(clips)
+    for clip in share:
+        try:
+            written += job.run(tracker, clip)
+        except MmltError as error:
+            if len(share) == 1:
+                raise
+            logger.error(error)
+            failures.append(error)
+    if failures:
+        raise MmltError(f'{len(failures)} of {len(share)} videos were not tracked. The first: {failures[0]}')
+    if is_test_set(clips):
+        wait_for_all_ranks()
+    return written + (submit(job.out, clips) if rank_and_count()[0] == 0 else [])
 
 
-def _sequences_in(
-    source: str | int | Path, split: str, dialect: str | None, offset: int
-) -> list[VideoSequence]:
-    """The sequences that ``source`` names, if any. Mistakes show here, before the slow load of a model."""
-    if not is_live(source):
-        path = Path(str(source))
-        is_images = list_files(path, IMAGE_SUFFIXES) and not find_layouts(path.absolute())
-        if path.suffix.lower() == '.zip' or (path.is_dir() and not is_images):
-            sequences = find_sequences(path, split, dialect, offset)
-            for sequence in sequences:
-                if not sequence.has_images:
-                    sequence.image_path(0)  # raises, with the remedy
-            return sequences
-        if not path.exists():
-            open_source(path)  # likewise
-    if split != 'all':
-        raise MmltError('--split applies to sequences. Videos, image folders and streams are tracked whole.')
-    return []
+@dataclass(frozen=True)
+class _Job:
+    """What to make of each video."""
+
+    out: Path
+    formats: list[str]
+    offline: bool
+    video: bool
+
+    def run(self, tracker: Tracker, clip: Clip) -> list[Path]:
+        """Track one video, and return its files."""
+        with clip.open() as source:
+            if self.offline and self.video and source.live:
+                raise MmltError(
+                    'A live source cannot be read again to draw offline tracks. Drop --offline or --video.'
+                )
+            info = clip.describe(source, tracker.classes or ('object',))
+            made_by = tracker.describe() | {'offline': self.offline}
+            with ResultFiles(self.out, info, made_by, self.formats) as files:
+                drawing = claim_video(files) if self.video else None
+                # Offline too, the online tracks are written first, so that a crash leaves those.
+                online = _track_online(tracker, source, files, None if self.offline else drawing)
+                if self.offline:
+                    table = _rewrite_offline(online, source, files)
+                    if drawing:
+                        with clip.open() as again:
+                            draw_table(drawing, again, files, table)
+                else:
+                    for _ in online:
+                        pass
+        logger.info(f'Wrote {", ".join(map(str, files.paths))}.')
+        return files.paths
 
 
-def _track_clip(
-    tracker: Tracker, clip: Clip, out: Path, fps: float | None, offline: bool, video: bool
-) -> list[Path]:
-    first = clip.frames.start if isinstance(clip, VideoSequence) else 0
-    with open_source(clip, fps) as source:
-        results = out / f'{source.name}.txt'
-        film = _film_path(out, source.name, clip) if video else None
-        history: list[Tracks] = []
-        done, start = 0, time.perf_counter()
-        stream = _filmed(tracker, source, film) if film and not offline else tracker.track(source)
-        info = VideoInfo(source.name, source.name, tracker.classes, source.fps)
-        with ResultFiles(out, info) as writer, closing(stream):
-            try:
-                for tracks in tqdm(stream, source.name, source.length, unit='frame', disable=None):
-                    writer.write(first + done, (first + done) / source.fps, tracks)
-                    done += 1
-                    if offline:
-                        history.append(tracks)
-            except KeyboardInterrupt:
-                logger.warning(f'{source.name}: stopped after {done} frames, which are in {results}.')
-                if not (offline and source.live):  # nothing else ends a camera
-                    raise
-    logger.info(
-        f'{source.name}: {done} frames at {done / (time.perf_counter() - start):.1f}/s, to {results}.'
-    )
-    if offline:
-        table = refine(BoxTable.from_tracks(range(first, first + len(history)), history), source.fps)
-        with ResultFiles(out, info) as writer:
-            writer.write_table(table)
-        if film:
-            with open_source(clip, source.fps) as again, VideoWriter(film, source.fps, _SIGNATURE) as reel:
-                painter = TrackPainter(tracker.classes)
-                for frame, image in enumerate(
-                    tqdm(again, film.name, done, unit='frame', disable=None), first
-                ):
-                    reel.write(painter.draw(image, table.at(frame)))
-    return [results, film] if film else [results]
-
-
-def _filmed(tracker: Tracker, source: Source, path: Path) -> Generator[Tracks, None, None]:
-    """``tracker.track(source)``, drawing each frame's tracks on a video as they pass."""
-    tapped, painter = _Tapped(source), TrackPainter(tracker.classes)
-    with VideoWriter(path, source.fps, _SIGNATURE) as reel, closing(tracker.track(tapped)) as stream:
-        for tracks in stream:
-            reel.write(painter.draw(decoded(tapped.kept.popleft(), source.size), tracks))
+def _track_online(
+    tracker: Tracker, source: Source, files: ResultFiles, drawing: Path | None
+) -> Iterator[FrameTracks]:
+    """Each frame's tracks, once they are written and drawn."""
+    name, started, count = files.video.name, time.perf_counter(), 0
+    video = tracker.pipeline.start(source.size, source.fps / files.video.frames.step)
+    advice = Advice(video.associator)
+    video.watchers.append(advice.add)
+    with ExitStack() as stack:
+        drawn = stack.enter_context(TrackVideo(drawing, source, files)) if drawing else None
+        results = stack.enter_context(closing(video.over(source, images=drawn is not None)))
+        for tracks in tqdm(results, name, source.length, unit='frame', disable=None):
+            if tracks.labels.max(initial=0) >= len(files.video.classes):
+                raise MmltError(
+                    f'{tracker.detector.name} reports class {tracks.labels.max()}, and result files need to '
+                    'know all classes beforehand. Pass Tracker(..., class_names=[...]).'
+                )
+            files.write(tracks.frame, tracks.time, tracks)
+            if drawn is not None and tracks.image is not None:
+                drawn.draw(tracks.image, tracks.time, tracks)
+            count += 1
             yield tracks
+    logger.info(f'{name}: {count} frames at {count / (time.perf_counter() - started):.1f} a second.')
+    if message := advice.message():
+        logger.warning(f'{name}: {message}')
 
 
-def _film_path(out: Path, name: str, clip: Clip) -> Path:
-    """Where to draw a clip. Only a video drawn earlier is replaced, and never the clip itself."""
-    source = Path(clip) if isinstance(clip, str | Path) and not is_live(clip) else None
-    for path in out / f'{name}.mp4', out / f'{name}.tracked.mp4':
-        if not path.exists() or (comment_of(path) == _SIGNATURE and not (source and path.samefile(source))):
-            return path
-    raise MmltError(f'{path} exists, and mmlt did not draw it. Move it, or write to another folder.')
-
-
-class _Tapped(Source):
-    """A source that also keeps the frames that it hands out, since tracking reads ahead of its results."""
-
-    def __init__(self, source: Source) -> None:
-        self.name, self.size, self.fps, self.live = source.name, source.size, source.fps, source.live
-        self._source = source
-        self.kept: deque[Picture] = deque()
-
-    def _pictures_in_order(self) -> Iterator[Picture]:
-        for frame, _, _ in self._source.frames():
-            self.kept.append(frame)
-            yield frame
+def _rewrite_offline(online: Iterator[FrameTracks], source: Source, files: ResultFiles) -> BoxTable:
+    """Let the video end, and replace its online tracks with revised ones."""
+    history, numbers, times = [], [], []
+    try:
+        for tracks in online:
+            embeddings = None if tracks.embeddings is None else tracks.embeddings.astype(np.float16)
+            history.append(Tracks(tracks.boxes, tracks.ids, tracks.scores, tracks.labels, embeddings))
+            numbers.append(tracks.frame)
+            times.append(tracks.time)
+    except KeyboardInterrupt:
+        if not (source.live and history):  # Nothing else ends a camera.
+            raise
+    timeline = Timeline(np.array(numbers), np.array(times))
+    table = BoxTable.from_tracks(numbers, history)
+    del history
+    stride = files.video.frames.step
+    table = refine(table, source.fps, size=source.size, stride=stride, times=timeline.at(table.frames))
+    files.restart()
+    files.write_table(table, timeline)
+    return table

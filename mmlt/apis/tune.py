@@ -1,45 +1,59 @@
 """Searching for the association settings that score best on annotated sequences."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from tqdm import tqdm
 
-from mmlt.apis.associate import detection_files, read_recording, tracks_of
+from mmlt.apis.associate import associator_for, read_found, refined
+from mmlt.apis.clips import Selection
 from mmlt.apis.inference import Tracker
-from mmlt.core import cache
-from mmlt.core.association import build_associator
-from mmlt.core.association.replay import SequenceDetections, stack_motions
-from mmlt.core.camera import CameraFollower
+from mmlt.core.association import search_space
+from mmlt.core.association.replay import SequenceDetections
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import find_sequences
+from mmlt.core.formats import ReadOptions, find_sequences
 from mmlt.core.metrics import count_sequence, report
-from mmlt.core.sequence import Split, VideoSequence, relabel
-from mmlt.core.structures import Detections
-from mmlt.core.video import open_source
-from mmlt.inference.pipeline import Detector
+from mmlt.core.seen import SeenFrames
+from mmlt.core.sequence import VideoSequence, relabel
+from mmlt.core.splits import Split
+from mmlt.inference.appearance import Appearance, Embedder
+from mmlt.inference.gathering import gather_detections, with_frame_cues
 
 logger = logging.getLogger(__name__)
 
 METRICS = ('HOTA', 'IDF1', 'MOTA')
-OUTPUTS_VERSION = 1
+SEARCHED_SHARE = 2 / 3
+"""The search has this much of each sequence's frames, and the score that is reported has the rest."""
 MIN_SCORE = 0.05
-"""Network outputs are kept down to this score, the lowest that a search tries."""
+"""A model's outputs are kept down to this score, the lowest that a search tries."""
 MIN_GAIN = 0.1
 """A setting changes only if it gains this many points, so that noise does not move it."""
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """The best settings found, with the scores in percent of the first settings and of the best."""
+class Change(NamedTuple):
+    """A metric in percent, with the first settings and with the best."""
 
-    settings: dict[str, Any]
     before: float
     after: float
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a search found.
+
+    Attributes:
+        settings: The best on the frames that were searched.
+        searched: The score there, which flatters them.
+        held_out: The score on frames that neither the search nor the model's training has seen.
+    """
+
+    settings: dict[str, Any]
+    searched: Change
+    held_out: Change
 
     def as_options(self) -> str:
         """The settings as options of ``mmlt track`` and ``mmlt associate``."""
@@ -57,83 +71,185 @@ def tune(
     source: str | Path,
     *,
     split: Split = 'all',
+    frames: range | slice | None = None,
+    stride: int = 1,
+    classes: Sequence[str | int] | None = None,
+    input_size: tuple[int, int] | None = None,
+    appearance: str | Embedder | None = 'auto',
     association: Mapping[str, Any] | None = None,
+    device: str | None = None,
     offline: bool = False,
     metric: str = 'HOTA',
     trials: int = 100,
-    device: str | None = None,
-    dialect: str | None = None,
-    frame_offset: int = 0,
+    include_seen: bool = False,
+    save: str | Path | None = None,
     input_frame_offset: int = 0,
+    **reading: Unpack[ReadOptions],
 ) -> Tuning:
-    """Change one setting at a time, for as long as the combined score rises.
+    """Change one setting at a time while the score rises, and then score the result on other frames.
+
+    Example:
+        >>> tune('data', 'best.pth', save='tuned.pth').held_out
 
     Args:
-        data: Annotated sequences, which should not be those that the result is to be judged on.
-        source: Detections as for `associate`, or a checkpoint or ONNX file, whose outputs are cached.
-        split: The frames to use of each sequence.
-        association: The ``type`` to tune, and settings to hold fixed. By default the checkpoint's type, or
+        data: Annotated sequences.
+        source: Detections as for `associate`, or a model as for `Tracker`, whose outputs are cached.
+        split: The part to use of each sequence, by name or as fractions.
+        frames: The frames to use of each sequence, counted from 0.
+        stride: Use only every so many frames.
+        classes: As for `Tracker`.
+        input_size: As for `Tracker`.
+        appearance: As for `Tracker`.
+        association: The ``type`` to tune, and settings to hold fixed. By default the model's type, or
             ``fusion``.
-        offline: Score the tracks after offline refinement.
+        device: As for `Tracker`.
+        offline: Score the tracks after offline revision.
         metric: One of `METRICS`.
         trials: The most settings to try.
-        device: Where a checkpoint runs.
-        dialect: As for `find_sequences`.
-        frame_offset: As for `find_sequences`.
+        include_seen: Also use the frames that the model was trained or tuned on.
+        save: Where to write a copy of the model that has the best settings.
         input_frame_offset: Added to the frame numbers of the detections.
+        **reading: How to read the data; see `find_sequences`.
     """
     if metric not in METRICS or trials < 1:
         raise MmltError(f'Tuning needs at least one trial, and a metric among {", ".join(METRICS)}.')
-    source, fixed = Path(source), dict(association or {})
-    sequences = [s for s in find_sequences(data, split, dialect, frame_offset) if s.annotations is not None]
-    if not sequences:
-        raise MmltError(f'{data} has no ground truth (gt/gt.txt). Tune on annotated sequences.')
-    is_detections = source.is_dir() or source.suffix.lower() in ('', '.txt', '.npz')
-    tracker = None if is_detections else Tracker(source, fixed, device)
-    start = {'type': 'fusion'} | (tracker.association if tracker else fixed)
-    associator = build_associator(start, sequences[0].fps)
-    if tracker:
-        floor = min(MIN_SCORE, associator.min_score)
-        recordings = [_network_outputs(tracker, source, sequence, floor) for sequence in sequences]
+    selection, fixed = Selection(split, frames, stride), dict(association or {})
+    sequences = [
+        selection.of_sequence(s) for s in find_sequences(data, **reading) if s.annotations is not None
+    ]
+    if _is_detections(source):
+        if save or input_size or classes:
+            raise MmltError(f'--save, --input-size and --classes need a model, and {source} is detections.')
+        tracker, start, seen = None, {'type': 'fusion'} | fixed, SeenFrames()
+        stage = Appearance(appearance, device)
     else:
-        files = zip(sequences, detection_files(source, sequences), strict=True)
-        recordings = [read_recording(*pair, associator.uses_images, input_frame_offset) for pair in files]
+        tracker = Tracker(
+            source, fixed, device, classes=classes, input_size=input_size, appearance=appearance
+        )
+        start, seen = {'type': 'fusion'} | tracker.association, tracker.detector.seen
+        stage = tracker.pipeline.appearance
+    parts = _searched_and_held_out(sequences, SeenFrames() if include_seen else seen)
 
-    def score(settings: Mapping[str, Any]) -> float:
-        counts = {
-            r.sequence.name: count_sequence(r.sequence, tracks_of(r, settings, offline)) for r in recordings
-        }
-        return report(counts)['combined'][metric]
+    def gather(part: list[VideoSequence]) -> list[SequenceDetections]:
+        if tracker is None:
+            gathered = read_found(part, Path(source), input_frame_offset)
+        else:
+            gathered = (_detect(tracker, sequence) for sequence in part)
+        return [with_frame_cues(found, associator_for(found.sequence, start), stage) for found in gathered]
 
-    has_embeddings = any(recording.detections.embeddings is not None for recording in recordings)
+    floor = tracker.detector.score_floor if tracker else -np.inf
+    searched, held_out = (_Scorer(gather(part), floor, offline, metric) for part in parts)
+    best = _search(searched, start, fixed, trials)
+    if tracker and save:
+        tracker.detector.save(Path(save), best, seen.add('tuned', parts[0]))
+    return Tuning(best, Change(searched(start), searched(best)), Change(held_out(start), held_out(best)))
+
+
+def _is_detections(source: str | Path) -> bool:
+    path = Path(source)
+    if path.is_dir():
+        return not any(path.glob('*.pth')) and not (path / 'config.json').exists()
+    return path.suffix.lower() in ('.txt', '.csv', '.npz')
+
+
+def _searched_and_held_out(
+    sequences: list[VideoSequence], seen: SeenFrames
+) -> tuple[list[VideoSequence], list[VideoSequence]]:
+    """Cut each sequence in two.
+
+    A model is too good on its training frames to tune there. Frames that only chose its epoch or its earlier
+    settings can be searched, but cannot be held out.
+    """
+    searched, held_out = [], []
+    for sequence in sequences:
+        if (untrained := seen.only('trained').unseen(sequence)) is not None:
+            searched.append(untrained.split((0, SEARCHED_SHARE)))
+            held_out.append(seen.unseen(untrained.split((SEARCHED_SHARE, 1))))
+    parts = [[s for s in part if s is not None and s.annotations] for part in (searched, held_out)]
+    if not all(parts):
+        cause = 'that the model was not trained on ' if any(map(seen.uses, sequences)) else ''
+        remedy = ', or pass --include-seen for a score that flatters the model' if cause else ''
+        raise MmltError(
+            f'There are too few annotated frames {cause}to search some and score the others. Use more '
+            f'data{remedy}.'
+        )
+    return parts[0], parts[1]
+
+
+def _detect(tracker: Tracker, sequence: VideoSequence) -> SequenceDetections:
+    """The model's detections of the wanted classes, labelled as the sequence is."""
+    min_score = associator_for(sequence, tracker.association).min_score
+    found = gather_detections(
+        tracker.detector, sequence, min_score if 0 < min_score < MIN_SCORE else MIN_SCORE
+    )
+    labels = tracker.pipeline.keep.relabel(found.detections.labels)
+    labels = (
+        relabel(labels, tracker.classes, sequence.classes)
+        if len(tracker.classes) > 1 or len(sequence.classes) > 1
+        else labels
+    )
+    detections = replace(found.detections, labels=labels)
+    return replace(found, frames=found.frames[labels >= 0], detections=detections[labels >= 0])
+
+
+@dataclass
+class _Scorer:
+    """Scores settings on some sequences together."""
+
+    sequences: list[SequenceDetections]
+    score_floor: float
+    offline: bool
+    metric: str
+
+    def __call__(self, settings: Mapping[str, Any]) -> float:
+        counts = {}
+        for found in self.sequences:
+            associator = associator_for(found.sequence, settings)
+            if (
+                associator.min_score <= 0
+            ):  # It adapts to the scores, so it must see those that tracking would.
+                kept = found.detections.scores >= self.score_floor
+                found = replace(found, frames=found.frames[kept], detections=found.detections[kept])
+            table = found.replay(associator)
+            table = refined(table, found) if self.offline else table
+            counts[found.sequence.name] = count_sequence(found.sequence, table)
+        return report(counts)['combined'][self.metric]
+
+
+def _search(scorer: _Scorer, start: dict[str, Any], fixed: Mapping[str, Any], trials: int) -> dict[str, Any]:
+    """The best settings for ``scorer``: those of ``start``, with any that are not ``fixed`` changed."""
+    detections = [found.detections for found in scorer.sequences]
+    associator = associator_for(scorer.sequences[0].sequence, start)
+    has_embeddings = any(part.embeddings is not None for part in detections)
     space = {
-        key: values
-        for key, values in associator.search_space.items()
-        if key not in fixed and (has_embeddings or not key.startswith('appearance'))
+        name: values
+        for name, values in search_space(associator, np.concatenate([d.scores for d in detections])).items()
+        if name not in fixed and (has_embeddings or not name.startswith('appearance'))
     }
-    return _search(score, start, {key: getattr(associator, key) for key in space}, space, trials)
+    initial = {name: getattr(associator, name) for name in space}
+    best = _coordinate_ascent(lambda point: scorer(start | point), initial, space, trials)
+    return start | {name: value for name, value in best.items() if value != initial[name]}
 
 
-def _search(
-    score: Callable[[Mapping[str, Any]], float],
-    start: dict[str, Any],
+def _coordinate_ascent(
+    score: Callable[[dict[str, Any]], float],
     initial: dict[str, Any],
-    space: Mapping[str, tuple[float, ...]],
+    space: Mapping[str, Sequence[Any]],
     trials: int,
-) -> Tuning:
-    """Coordinate ascent from ``start``, whose values for the keys of ``space`` are ``initial``."""
-    scores: dict[tuple, float] = {}
+) -> dict[str, Any]:
+    """Try each setting's values in turn, and go round until nothing gains or the trials are spent."""
+    scores: dict[tuple[Any, ...], float] = {}
     with tqdm(desc='Tuning', total=trials, unit='trial', disable=None) as bar:
 
         def attempt(point: dict[str, Any]) -> float:
             key = tuple(point.values())
             if key not in scores and len(scores) < trials:
-                scores[key] = score(start | point)
+                scores[key] = score(point)
                 bar.update()
             return scores.get(key, -np.inf)
 
         best, last_round = initial, None
-        before = attempt(best)
+        attempt(best)
         while best != last_round:
             last_round = best
             for name, values in space.items():
@@ -141,43 +257,4 @@ def _search(
                 if attempt(rival) >= attempt(best) + MIN_GAIN:
                     best = rival
         bar.total = bar.n
-        changed = {name: value for name, value in best.items() if value != initial[name]}
-        return Tuning(start | changed, before, attempt(best))
-
-
-def _network_outputs(
-    tracker: Tracker, checkpoint: Path, sequence: VideoSequence, min_score: float
-) -> SequenceDetections:
-    """What the network finds in a sequence, cached under the contents of the checkpoint and of the frames."""
-    weights = cache.file_digests(checkpoint.parent, [checkpoint])
-    images = cache.file_digests(sequence.path, map(sequence.image_path, sequence.frames))
-    path = cache.asset_path('outputs', '.safetensors', OUTPUTS_VERSION, min_score, weights, images)
-    if path.exists():
-        logger.info(f'{sequence.name}: using the cached outputs of {checkpoint}.')
-    else:
-        cache.write_arrays(path, **_run_network(tracker, sequence, min_score))
-    try:
-        arrays = cache.read_arrays(path)
-    except MmltError:
-        raise MmltError(f'{path} is damaged. Delete it and tune again.') from None
-    frames, motions = arrays.pop('frames') + sequence.frames.start, arrays.pop('motions')
-    found = Detections(**arrays)
-    if len(tracker.classes) > 1 or len(sequence.classes) > 1:
-        found = replace(found, labels=relabel(found.labels, tracker.classes, sequence.classes))
-    known = found.labels >= 0
-    return SequenceDetections(sequence, frames[known], found[known], motions)
-
-
-def _run_network(tracker: Tracker, sequence: VideoSequence, min_score: float) -> dict[str, np.ndarray]:
-    """The columns of all detections, their frames counted from the first in use, and the camera's motions."""
-    if not sequence.frames:
-        raise MmltError(f'{sequence.name} has no frames in this split. Choose another --split.')
-    follower, found, motions = CameraFollower(), [], []
-    with open_source(sequence) as source:
-        observations = Detector(tracker.network, source.size, min_score, thumbnails=True).over(source)
-        for detections, view in tqdm(observations, sequence.name, source.length, unit='frame', disable=None):
-            found.append(detections)
-            motions.append(follower.follow(view, detections))
-    columns = {name: v for name, v in vars(Detections.concatenate(found)).items() if v is not None}
-    frames = np.repeat(np.arange(len(found)), [len(part) for part in found])
-    return {**columns, 'frames': frames, 'motions': stack_motions(motions)}
+    return best

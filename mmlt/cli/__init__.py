@@ -13,6 +13,7 @@ from mmlt.cli import commands
 from mmlt.cli.imports import import_user_modules
 from mmlt.cli.signals import Terminated, signals_as_interrupts
 from mmlt.core.errors import MmltError
+from mmlt.core.telemetry import disable_telemetry
 from mmlt.core.urls import redact
 
 
@@ -40,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. ``MMLT_DEBUG=1`` shows tracebacks."""
     args = build_parser().parse_args(argv)
+    disable_telemetry()
     logger, handler = logging.getLogger('mmlt'), logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter())
     logger.setLevel(logging.INFO if os.environ.get('RANK', '0') == '0' else logging.ERROR)

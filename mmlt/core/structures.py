@@ -1,8 +1,8 @@
 """Boxes as columns of arrays. Boxes are float xyxy pixels, and frames count from 0."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ import numpy as np
 class Columns:
     """A dataclass of equally long arrays, some optional, that are selected and joined together."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
     boxes: np.ndarray
 
     def __len__(self) -> int:
@@ -22,8 +23,9 @@ class Columns:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join one or more parts that have the same columns."""
-        present = [name for name, column in vars(parts[0]).items() if column is not None]
-        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
+        filled = [part for part in parts if len(part)] or parts[:1]  # An empty part may lack optional ones.
+        present = [field.name for field in fields(cls) if getattr(filled[0], field.name) is not None]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in filled]) for name in present})
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ class BoxTable(Columns):
     @classmethod
     def from_tracks(cls, frames: Sequence[int], tracks: Sequence[Tracks]) -> 'BoxTable':
         """Stack the tracks of ascending frames."""
-        rows = Tracks.concatenate([part for part in tracks if len(part)] or [Tracks.empty()])
+        rows = Tracks.concatenate([Tracks.empty(), *tracks])
         return cls(np.repeat(np.asarray(frames, np.int64), [len(t) for t in tracks]), **vars(rows))
 
     def between(self, start: int, stop: int) -> Self:

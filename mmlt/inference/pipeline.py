@@ -1,142 +1,171 @@
-"""From frames to tracks: everything around the network, whichever engine runs it."""
+"""A frame's way to its tracks: the detector, the choice of classes, appearance, and association."""
 
-import logging
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
-from mmlt.core.association import Associator
+import numpy as np
+
+from mmlt.core.association import Associator, build_associator
 from mmlt.core.camera import Thumbnail, thumbnail
-from mmlt.core.letterbox import Letterbox
-from mmlt.core.structures import Detections, Tracks
-from mmlt.core.video import Picture, Source
+from mmlt.core.errors import MmltError
+from mmlt.core.structures import Detections
+from mmlt.core.video import Frame, Source
+from mmlt.core.video.images import decoded
 from mmlt.core.video.prefetch import batches
-from mmlt.inference.engines.network import Network, Outputs
-from mmlt.inference.suppression import suppress
-
-logger = logging.getLogger(__name__)
-
-
-class Observation(NamedTuple):
-    """What an associator is given of one frame."""
-
-    detections: Detections
-    image: Thumbnail | None
+from mmlt.inference.appearance import Appearance
+from mmlt.inference.classes import ClassFilter
+from mmlt.inference.detectors import Detector, Observation, VideoDetector
+from mmlt.inference.tracks import FrameTracks
 
 
-class Detector:
-    """Finds the objects in the frames of one video, in source pixels.
+@dataclass(frozen=True)
+class Pipeline:
+    """The stages that all videos share.
 
-    Args:
-        network: the model.
-        source_size: (width, height) of the frames.
-        min_score: weaker boxes are dropped.
-        thumbnails: also make a thumbnail of each frame. It comes from the network's input, the one picture
-            that data sets and files have in common.
+    Attributes:
+        detector: Finds the objects.
+        keep: Chooses among its classes.
+        association: The associator's settings.
+        appearance: Gives the embeddings.
     """
 
-    def __init__(
-        self, network: Network, source_size: tuple[int, int], min_score: float, thumbnails: bool = False
-    ) -> None:
-        self.letterbox = Letterbox(source_size, network.settings.input_size)
-        self._network, self._min_score, self._wants_thumbnails = network, min_score, thumbnails
-        self._memory: Any = None
-        self._thumbnails: deque[Thumbnail] = deque()
-        self._warned = False
+    detector: Detector
+    keep: ClassFilter
+    association: Mapping[str, Any]
+    appearance: Appearance = field(default_factory=Appearance)
 
-    def submit(self, images: Any) -> Callable[[], list[Observation]]:
-        """Start on a letterboxed batch. Call the results in order, for the frames that each finishes."""
-        skipped = int(self._network.settings.paired and self._memory is None)
-        wait, self._memory = self._network.run(images, self._memory, self._wants_thumbnails)
-        return lambda: self._observe(wait(), skipped)
-
-    def flush(self) -> list[Observation]:
-        """End the video, and finish the frame that a paired model still holds."""
-        memory, self._memory = self._memory, None
-        return [] if memory is None else self._observe(self._network.finish(memory))
-
-    def over(self, source: Source) -> Generator[Observation, None, None]:
-        """Go through a whole video. Close the generator before the source, which its threads read.
-
-        Threads read ahead, and a GPU works on one batch while the caller handles the one before. A live
-        source is taken frame by frame instead, so that nothing waits for frames yet to be filmed.
-        """
-        loader, frames = self._network.loader, (frame.picture for frame in source.frames())
-        read = partial(loader.read, letterbox=self.letterbox)
-        size = loader.batch_size(self.letterbox)
-        pending: deque[Callable[[], list[Observation]]] = deque()
-        with closing(([read(f)] for f in frames) if source.live else batches(frames, read, size)) as chunks:
-            for chunk in chunks:
-                pending.append(self.submit(loader.load(chunk, self.letterbox)))
-                if source.live or len(pending) > 1:
-                    yield from pending.popleft()()
-        for collect in pending:
-            yield from collect()
-        yield from self.flush()
-
-    def _observe(self, outputs: Outputs, skipped: int = 0) -> list[Observation]:
-        for image in outputs.pop('images', ()):
-            self._thumbnails.append(thumbnail(image[self.letterbox.window], self.letterbox.source_size))
-        return [
-            Observation(
-                self._select({name: column[row] for name, column in outputs.items()}),
-                self._thumbnails.popleft() if self._wants_thumbnails else None,
-            )
-            for row in range(skipped, len(outputs['scores']))
-        ]
-
-    def _select(self, columns: Outputs) -> Detections:
-        confident = columns['scores'] >= self._min_score
-        if confident.all() and not self._warned:
-            self._warned = True
-            logger.warning(
-                f'A frame filled all {len(confident)} boxes that the model reports, so objects may be '
-                "missed. Raise the head's top-k limit or the score threshold."
-            )
-        columns = {name: column[confident] for name, column in columns.items()}
-        for name in columns.keys() & {'boxes', 'next_boxes'}:
-            columns[name] = self.letterbox.to_source(columns[name])
-        detections, settings = Detections(**columns), self._network.settings.suppression
-        return suppress(detections, settings) if settings else detections
+    def start(self, size: tuple[int, int] | None, fps: float) -> 'VideoTracker':
+        """Begin a video. Its frames' (width, height) may be None if only detections will be given."""
+        return VideoTracker(self, size, build_associator(self.association, fps))
 
 
-class Stream:
-    """Tracks one video at a time. Its tracks do not depend on how the frames are batched.
+class VideoTracker:
+    """Tracks one video. Its tracks do not depend on how the frames are batched.
 
-    Args:
-        network: the model.
-        build_associator: makes a video's associator from its frame rate.
+    Attributes:
+        associator: Holds the video's tracks.
+        watchers: Each is called with every frame's detections and tracks.
     """
 
-    def __init__(self, network: Network, build_associator: Callable[[float], Associator]) -> None:
-        self._network, self._build_associator = network, build_associator
+    def __init__(self, pipeline: Pipeline, size: tuple[int, int] | None, associator: Associator) -> None:
+        self.associator = associator
+        self.watchers: list[Callable[[Detections, FrameTracks], None]] = []
+        self._pipeline = pipeline
+        self._size = size
+        self._wants_appearance = pipeline.appearance.wants_images(associator)
+        self._detector: VideoDetector | None = None
+        self._embedding_length: int | None = None
+        self._waiting: deque[Frame] = deque()  # frames that the detector has yet to report on
 
-    def start(self, source_size: tuple[int, int], fps: float) -> None:
-        """Begin a video of frames of (width, height) ``source_size``, and forget the one before."""
-        self._associator = associator = self._build_associator(fps)
-        self._detector = Detector(self._network, source_size, associator.min_score, associator.uses_images)
+    @property
+    def detector(self) -> VideoDetector:
+        """The detector's work on this video, which begins at the first use."""
+        if self._detector is None:
+            assert self._size is not None
+            detector, min_score = self._pipeline.detector, self.associator.min_score
+            wants_images = self._wants_appearance or self.associator.uses_images
+            floor = min_score if min_score > 0 else detector.score_floor
+            self._detector = detector.start(self._size, floor, wants_images)
+        return self._detector
 
-    def push(self, images: Any) -> list[Tracks]:
-        """The tracks of the frames that a letterboxed uint8 BGR batch (B, 3, H, W) finishes.
+    def push(self, frame: Frame) -> list[FrameTracks]:
+        """Take the next frame, and return the tracks that it finishes: its own, unless there is a lag."""
+        return self.finish([frame], self.detector.submit([self.detector.read(frame.picture)])())
 
-        A paired model lags one frame.
-        """
-        return [self._associator.update(*seen) for seen in self._detector.submit(images)()]
+    def finish(self, frames: Iterable[Frame], observations: Iterable[Observation]) -> list[FrameTracks]:
+        """Note that ``frames`` have gone to the detector, and associate what has come back from it."""
+        self._waiting.extend(frames)
+        return [self._associate(self._waiting.popleft(), observation) for observation in observations]
 
-    def push_frame(self, frame: Picture) -> list[Tracks]:
-        """Like `push`, for one frame as it was filmed."""
-        loader, letterbox = self._network.loader, self._detector.letterbox
-        return self.push(loader.load([loader.read(frame, letterbox)], letterbox))
+    def flush(self) -> list[FrameTracks]:
+        """End the video. Gives the tracks of the frames that a lag held back."""
+        return self.finish([], self._detector.flush() if self._detector else [])
 
-    def flush(self) -> list[Tracks]:
-        """End the video. Gives the last frame's tracks if the model is paired, else nothing."""
-        return [self._associator.update(*seen) for seen in self._detector.flush()]
+    def over(self, source: Source, images: bool = False) -> Generator[FrameTracks, None, None]:
+        """The tracks of each frame of ``source``, with the frames themselves if ``images`` is set."""
+        with closing(observe(self.detector, source, images)) as observed:
+            for frame, observation in observed:
+                yield self._associate(frame, observation, frame.picture if images else None)
 
-    def over(self, source: Source) -> Generator[Tracks, None, None]:
-        """The tracks of each frame of a whole video; see `Detector.over`."""
-        self.start(source.size, source.fps)
-        with closing(self._detector.over(source)) as observations:
-            for seen in observations:
-                yield self._associator.update(*seen)
+    def cues(self, observation: Observation) -> tuple[Detections, Thumbnail | None]:
+        """What the associator is given of one frame: the wanted detections, and a view of the camera."""
+        detections, image = observation
+        detections = self._pipeline.keep(detections)
+        detections = self._pipeline.appearance.add(
+            detections, image if self._wants_appearance else None, self._size
+        )
+        if image is None or self._size is None or not self.associator.uses_images:
+            return detections, None
+        return detections, thumbnail(image, self._size)
+
+    def _associate(self, frame: Frame, observation: Observation, image: Any = None) -> FrameTracks:
+        detections, view = self.cues(observation)
+        self._check_embeddings(detections, frame)
+        tracks = FrameTracks(
+            **vars(self.associator.update(detections, view, frame.time)),
+            frame=frame.number,
+            time=frame.time,
+            classes=self._pipeline.keep.classes,
+            image=image,
+        )
+        for watcher in self.watchers:
+            watcher(detections, tracks)
+        return tracks
+
+    def _check_embeddings(self, detections: Detections, frame: Frame) -> None:
+        if not len(detections):
+            return
+        length = 0 if detections.embeddings is None else detections.embeddings.shape[1]
+        if self._embedding_length not in (None, length):
+            raise MmltError(
+                f'Frame {frame.number} has embeddings of length {length}, and earlier frames of length '
+                f'{self._embedding_length}. Give the same kind for every frame, or the picture every time.'
+            )
+        self._embedding_length = length
+
+
+def observe(
+    detector: VideoDetector, source: Source, decode: bool = False
+) -> Generator[tuple[Frame, Observation], None, None]:
+    """Each frame of a video with what the detector finds in it. Close this before the source.
+
+    Threads read ahead, and a GPU works on one batch while the caller handles the one before. A live source
+    is taken frame by frame instead, so that nothing waits for frames that are yet to be filmed.
+
+    Args:
+        detector: At work on this video.
+        source: The video.
+        decode: Give each frame's pixels, even where the detector could have read its file itself.
+    """
+
+    def read(frame: Frame) -> tuple[Frame, Any]:
+        if decode:
+            frame = frame._replace(picture=decoded(frame.picture, source.size))
+        return frame, detector.read(frame.picture)
+
+    def reported(observations: list[Observation]) -> Iterator[tuple[Frame, Observation]]:
+        return ((waiting.popleft(), observation) for observation in observations)
+
+    waiting: deque[Frame] = deque()
+    running: deque[Callable[[], list[Observation]]] = deque()
+    if source.live:
+        chunks = ([read(frame)] for frame in source.frames())
+    else:
+        chunks = batches(source.frames(), read, detector.batch_size)
+    with closing(chunks):
+        for chunk in chunks:
+            frames, inputs = zip(*chunk, strict=True)
+            waiting.extend(frames)
+            running.append(detector.submit(inputs))
+            if source.live or len(running) > 1:
+                yield from reported(running.popleft()())
+    for wait in running:
+        yield from reported(wait())
+    yield from reported(detector.flush())
+
+
+#: Stands in for the picture of a frame that only its detections tell of.
+NO_PICTURE = np.empty((0, 0, 3), np.uint8)

@@ -39,10 +39,11 @@ class DeformConv(nn.Module):
             return by_triton(*inputs)
         if torch.onnx.is_in_onnx_export():
             return by_grid_sample(*inputs)
-        form = by_lookup if x.is_cpu else by_grid_sample
+        if not x.is_cpu:
+            return by_torchvision(*inputs)
         if torch.is_grad_enabled():  # The samples are nine times the input, so take them again in backward.
-            return checkpoint(form, *inputs, use_reentrant=False, preserve_rng_state=False)
-        return form(*inputs)
+            return checkpoint(by_lookup, *inputs, use_reentrant=False, preserve_rng_state=False)
+        return by_lookup(*inputs)
 
 
 def by_triton(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -51,6 +52,18 @@ def by_triton(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
     x, field, weight = (tensor.to(field.dtype).permute(0, 2, 3, 1) for tensor in (x, field, weight))
     return deform_conv(x, field, weight, bias).permute(0, 3, 1, 2)
+
+
+def by_torchvision(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The form for GPUs that Triton does not serve, such as the T4. It computes in float32."""
+    from torchvision.ops import deform_conv2d
+
+    far = max(x.shape[2:]) + 2  # torchvision would turn an infinite offset into NaN
+    offsets = field[:, :18].float().nan_to_num(far).clamp(-far, far)
+    mask = field[:, 18:].float().sigmoid()
+    return deform_conv2d(x.float(), offsets, weight.float(), bias.float(), padding=1, mask=mask).to(
+        field.dtype
+    )
 
 
 def by_lookup(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -70,7 +83,7 @@ def by_lookup(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def by_grid_sample(x: Tensor, field: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """The form for ONNX and for other accelerators: one ``grid_sample`` and one matrix product a tap."""
+    """The form for ONNX: one ``grid_sample`` and one matrix product a tap."""
     height, width = x.shape[2:]
     rows, cols, mask = _points(field)
     grids = torch.stack([(2 * cols + 1) / width - 1, (2 * rows + 1) / height - 1], -1)

@@ -2,13 +2,12 @@
 
 import os
 import re
-import shutil
-import subprocess
 import warnings
 
 import torch
 
 from mmlt.core.errors import MmltError
+from mmlt.core.gpus import visible_gpu
 
 _INSTALL = 'https://pytorch.org/get-started/locally/'
 _OR_THE_CPU = 'To run on the CPU instead, set CUDA_VISIBLE_DEVICES=-1.'
@@ -51,24 +50,25 @@ def describe_device(device: torch.device, precision: torch.dtype) -> str:
     return f'{place}, {str(precision).removeprefix("torch.")}'
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 natively, which makes that faster than float32."""
+    if device.type == 'cuda':
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()  # Torch 2.11 has no public way to ask.
+
+
 def _refuse_unseen_gpu() -> None:
     """Raise if the driver lists a GPU that torch does not see, unless the user has hidden it."""
-    is_hidden = os.environ.get('CUDA_VISIBLE_DEVICES') in ('', '-1')
-    if is_hidden or not shutil.which('nvidia-smi'):
+    if (gpu := visible_gpu()) is None:
         return
-    query = ['nvidia-smi', '--query-gpu=name,driver_version', '--format=csv,noheader']
-    listed = subprocess.run(query, capture_output=True, text=True)
-    if listed.returncode or not listed.stdout.strip():
-        return
-    name, _, driver = listed.stdout.splitlines()[0].rpartition(', ')
     if torch.version.cuda is None:
         cause = f'torch {torch.__version__} was built without CUDA. Install a CUDA build from {_INSTALL}.'
     else:
         cause = (
             f'torch {torch.__version__}, built for CUDA {torch.version.cuda}, does not start on its driver '
-            f'{driver}. Update the driver, or install a build for an older CUDA from {_INSTALL}.'
+            f'{gpu.driver}. Update the driver, or install a build for an older CUDA from {_INSTALL}.'
         )
-    raise MmltError(f'This machine has a GPU, {name}, but {cause} {_OR_THE_CPU}')
+    raise MmltError(f'This machine has a GPU, {gpu.name}, but {cause} {_OR_THE_CPU}')
 
 
 def _refuse_unsupported_gpu(index: int) -> None:

@@ -84,7 +84,7 @@ def test_detections_are_never_overwritten(bare, tmp_path, capsys):
     detections = write_detections(tmp_path / 'found', [1, 2])
     before = (detections / 'walk.txt').read_bytes()
     assert associate(bare, detections, detections) == 1
-    assert 'Choose another --out' in capsys.readouterr().err
+    assert 'no record of writing it' in capsys.readouterr().err
     assert (detections / 'walk.txt').read_bytes() == before
 
 

@@ -48,7 +48,7 @@ def test_one_file_of_standard_operators_gives_the_same_ids(export, scene, name):
 def test_a_model_without_an_input_size_takes_any(export, scene, size):
     image, results = cv2.resize(frames_of(scene, 1)[0], size).transpose(2, 0, 1)[None], []
     for suffix in '.onnx', '.pth':
-        network = Tracker(export('ctracker').with_suffix(suffix), device='cpu').network
+        network = Tracker(export('ctracker').with_suffix(suffix), device='cpu').detector.network
         results.append(network.finish(network.run(image, None, return_images=False)[1]))
     np.testing.assert_allclose(results[0]['scores'], results[1]['scores'], rtol=1e-3)
     np.testing.assert_allclose(results[0]['next_boxes'][:, :5], results[1]['next_boxes'][:, :5], atol=0.01)

@@ -1,25 +1,31 @@
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
 import zipfile
 
 import cv2
 import numpy as np
 import pytest
 
-from mmlt.apis import inference
+from mmlt import MmltError, Tracker
+from mmlt.apis import track as track_api
+from mmlt.apis.clips import Clip
 from mmlt.cli import main
 from mmlt.core.formats import ResultFiles, read_results
+from mmlt.core.outputs import record_of
 from mmlt.core.video import open_source
-from tests.blobs import BlobNetwork, picture, walk, walker_box, write_clip, write_images
+from tests.blobs import find_blobs, picture, walk, walker_box, write_clip, write_images
+from tests.conftest import REPO
+
+MODELS = pytest.mark.parametrize('model', ['blobs', 'blobs-paired'])
 
 
-@pytest.fixture(autouse=True, params=[False, True], ids=['single', 'paired'])
-def blob_network(monkeypatch, request):
-    network = BlobNetwork(paired=request.param, batch_size=3)
-    monkeypatch.setattr(inference, '_load_network', lambda path, device: network)
-
-
-def track(source, out, *options):
-    return main(['track', 'blobs.pth', str(source), '--out', str(out), *options])
+def track(source, out, *options, model='blobs'):
+    sources = source if isinstance(source, list) else [source]
+    return main(['track', model, *map(str, sources), '--out', str(out), *options])
 
 
 def video_facts(path):
@@ -28,28 +34,82 @@ def video_facts(path):
     return len(images), images[0], capture.get(cv2.CAP_PROP_FPS)
 
 
+def frames_in(path):
+    return read_results(path).frames.tolist()
+
+
+def stop_at(monkeypatch, last_frame, error):
+    write = ResultFiles.write
+
+    def write_and_stop(self, frame, time, tracks):
+        if frame > last_frame:
+            raise error
+        write(self, frame, time, tracks)
+
+    monkeypatch.setattr(ResultFiles, 'write', write_and_stop)
+
+
+@MODELS
 @pytest.mark.parametrize(('size', 'rotation'), [((640, 320), 0), ((161, 97), 0), ((96, 160), -90)])
-def test_results_and_video_are_in_the_sources_terms(tmp_path, size, rotation):
+def test_results_and_video_are_in_the_sources_terms(tmp_path, size, rotation, model):
     stored = [np.ascontiguousarray(np.rot90(image, -rotation // 90)) for image in walk(size)]
     clip = write_clip(tmp_path / 'clip.mp4', stored, fps=12, rotation=rotation)
-    assert track(clip, tmp_path / 'out', '--video') == 0
+    assert track(clip, tmp_path / 'out', '--video', model=model) == 0
     rows = read_results(tmp_path / 'out' / 'clip.txt')
     assert (rows.frames.tolist(), set(rows.ids)) == (list(range(12)), {1})
     assert rows.boxes == pytest.approx(np.array([walker_box(n) for n in range(12)]), abs=2.5)
     assert video_facts(tmp_path / 'out' / 'clip.mp4') == (12, size, 12)
 
 
-def test_each_frame_is_drawn_with_its_own_tracks(tmp_path):
+@MODELS
+def test_each_frame_is_drawn_with_its_own_tracks(tmp_path, model):
     images = [*walk(frames=4), picture((160, 96)), picture((160, 96))]
-    assert track(write_images(tmp_path / 'shots', images), tmp_path / 'out', '--video') == 0
+    assert track(write_images(tmp_path / 'shots', images), tmp_path / 'out', '--video', model=model) == 0
     drawn = [image[..., 1].max() > 100 for image in open_source(tmp_path / 'out' / 'shots.mp4')]
     assert drawn == [True] * 4 + [False] * 2
+
+
+def test_the_folder_records_what_made_each_file(tmp_path, capsys):
+    clip = write_clip(tmp_path / 'clip.mp4', walk(), fps=10)
+    options = '--frames', '3:10', '--stride', '3', '--classes', 'bus,person', '--set', 'min_area=5'
+    assert (
+        track(clip, tmp_path / 'out', *options, '--format', 'csv', '--video', '--input-size', '160x96') == 0
+    )
+    assert 'blobs runs on the CPU' in capsys.readouterr().err
+    assert frames_in(tmp_path / 'out' / 'clip.txt') == [2, 5, 8]
+    assert video_facts(tmp_path / 'out' / 'clip.mp4')[::2] == pytest.approx((3, 10 / 3), abs=0.01)
+    for suffix in 'txt', 'csv', 'mp4':
+        record = record_of(tmp_path / 'out' / f'clip.{suffix}')
+        assert str(clip) in record.source
+        assert record.details == {
+            'frames': {'first': 3, 'last': 10, 'stride': 3},
+            'classes': ['bus', 'person'],
+            'model': 'blobs',
+            'input_size': [160, 96],
+            'appearance': 'auto',
+            'settings': {'type': 'jde', 'min_area': 5},
+            'offline': False,
+        }
+
+
+@pytest.mark.parametrize(('split', 'frames'), [('second-half', range(6, 12)), ('0.25:0.5', range(3, 6))])
+def test_a_bare_video_can_be_split(tmp_path, split, frames):
+    assert track(write_clip(tmp_path / 'clip.mp4', walk()), tmp_path / 'out', '--split', split) == 0
+    assert frames_in(tmp_path / 'out' / 'clip.txt') == list(frames)
+
+
+def test_a_users_own_labels_are_never_replaced(tmp_path, capsys):
+    labels = tmp_path / 'clip.txt'
+    labels.write_text(mine := '1,1,10.000,10.000,5.000,5.000,1.0000,-1,-1,-1\n')
+    assert track(write_clip(tmp_path / 'clip.mp4', walk()), tmp_path) == 1
+    assert 'no record of writing it' in capsys.readouterr().err
+    assert (labels.read_text(), len(list(tmp_path.iterdir()))) == (mine, 2)
 
 
 def test_only_videos_that_it_drew_are_replaced_and_never_the_source(tmp_path):
     clip = write_clip(tmp_path / 'clip.mp4', walk())
     original = clip.read_bytes()
-    assert track(clip, tmp_path, '--video') == track(clip, tmp_path, '--video') == 0
+    assert track(clip, tmp_path, '--video') == track(tmp_path, tmp_path, '--video') == 0
     assert clip.read_bytes() == original
     assert sorted(path.name for path in tmp_path.glob('*.mp4')) == ['clip.mp4', 'clip.tracked.mp4']
 
@@ -62,54 +122,156 @@ def test_only_videos_that_it_drew_are_replaced_and_never_the_source(tmp_path):
     assert (tmp_path / 'clip.tracked.mp4').read_bytes() == original
 
 
-def test_ctrl_c_keeps_the_results_so_far_and_a_playable_video(tmp_path, monkeypatch, caplog):
-    write = ResultFiles.write
+def test_videos_of_one_name_each_keep_their_own_files(tmp_path):
+    for day in 1, 2:
+        (tmp_path / 'days' / f'day{day}').mkdir(parents=True)
+        write_clip(tmp_path / 'days' / f'day{day}' / 'cam.mp4', walk(frames=day))
+    for day in 1, 2, 2, 1:
+        assert track(tmp_path / 'days' / f'day{day}' / 'cam.mp4', tmp_path / 'apart') == 0
+    assert track(tmp_path / 'days', tmp_path / 'together') == 0
+    lengths = {path.stem: len(frames_in(path)) for path in tmp_path.glob('*/*.txt')}
+    assert lengths == {'cam': 1, 'cam-2': 2, 'day1-cam': 1, 'day2-cam': 2}
 
-    def interrupted(self, frame, time, tracks):
-        write(self, frame, time, tracks)
-        assert len(read_results(tmp_path / 'out' / 'clip.partial.txt')) == frame + 1  # on disk as it goes
-        if frame == 49:
-            raise KeyboardInterrupt
 
-    monkeypatch.setattr(ResultFiles, 'write', interrupted)
-    assert track(write_clip(tmp_path / 'clip.mp4', walk(frames=80)), tmp_path / 'out', '--video') == 130
-    assert len(read_results(tmp_path / 'out' / 'clip.partial.txt')) == 50
-    assert video_facts(tmp_path / 'out' / 'clip.mp4')[0] == 50
-    assert 'stopped after' in caplog.text
+def test_a_damaged_video_among_several_stops_only_itself(tmp_path, capsys):
+    (tmp_path / 'a.mp4').write_text('not a video')
+    assert track([tmp_path / 'a.mp4', write_clip(tmp_path / 'b.mp4', walk())], tmp_path / 'out') == 1
+    assert '1 of 2 videos were not tracked' in capsys.readouterr().err
+    assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 12
+
+
+@pytest.mark.parametrize('options', [[], ['--offline']])
+def test_a_restarted_live_source_keeps_its_earlier_tracks(tmp_path, monkeypatch, options):
+    def open_live(clip):
+        source = open_source(clip.location)
+        source.live = True
+        return source
+
+    monkeypatch.setattr(Clip, 'open', open_live)
+    shots = write_images(tmp_path / 'camera', walk())
+    assert track(shots, tmp_path / 'out', *options) == 0
+    stop_at(monkeypatch, 4, KeyboardInterrupt)
+    assert track(shots, tmp_path / 'out', *options) == (0 if options else 130)
+    assert {path.stem: len(frames_in(path)) for path in tmp_path.glob('out/*.txt')} == {
+        'camera': 12,
+        'camera-2': 5,
+    }
+    assert track(shots, tmp_path / 'out', '--offline', '--video') == 1
+
+
+@pytest.mark.parametrize(('error', 'status'), [(KeyboardInterrupt, 130), (OSError('The disk is full'), 1)])
+def test_a_rerun_that_stops_leaves_the_old_results_and_keeps_its_own_apart(
+    tmp_path, monkeypatch, capsys, error, status
+):
+    clip, out = write_clip(tmp_path / 'clip.mp4', walk(frames=80)), tmp_path / 'out'
+    assert track(clip, out, '--video') == 0
+    with monkeypatch.context() as patches:
+        stop_at(patches, 49, error)
+        assert track(clip, out, '--video') == status
+    assert 'clip.partial.txt' in capsys.readouterr().err
+    assert len(frames_in(out / 'clip.txt')) == video_facts(out / 'clip.mp4')[0] == 80
+    assert (
+        len(np.loadtxt(out / 'clip.partial.txt', delimiter=','))
+        == video_facts(out / 'clip.partial.mp4')[0]
+        == 50
+    )
+    assert not record_of(out / 'clip.partial.txt').whole
+    assert track(clip, out, '--video') == 0
+    assert not list(out.glob('*partial*'))
+
+
+SLOW_DETECTOR = """
+import time
+from mmlt import Detector, register_detector
+
+@register_detector('slow')
+class Slow(Detector):
+    @classmethod
+    def matches(cls, name):
+        return name == 'slow'
+
+    def detect(self, images, min_score):
+        time.sleep(0.02)
+        return [[[20, 30, 50, 80, 0.9, 0]] for _ in images]
+"""
+
+
+@pytest.mark.parametrize('number', [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_it_as_ctrl_c_does(tmp_path, number):
+    (tmp_path / 'mine.py').write_text(SLOW_DETECTOR)
+    write_clip(tmp_path / 'clip.mp4', walk(frames=1) * 2000)
+    words = 'track', 'slow', 'clip.mp4', '--out', 'out', '--video', '--import', 'mine'
+    process = subprocess.Popen([sys.executable, '-m', 'mmlt', *words], cwd=tmp_path)
+    partial = tmp_path / 'out' / 'clip.partial.txt'
+    while process.poll() is None and not (partial.exists() and partial.read_text().count('\n') > 10):
+        time.sleep(0.05)
+    process.send_signal(number)
+    assert process.wait() == 128 + number
+    rows = partial.read_text().count('\n')
+    assert rows - 1 <= video_facts(partial.with_suffix('.mp4'))[0] <= rows
+
+
+def test_ranks_share_the_videos_and_pack_one_submission(tmp_path):
+    for number in 1, 3, 6:
+        write_images(tmp_path / 'test' / f'MOT17-0{number}-SDP' / 'img1', walk(frames=number))
+    torchrun = (
+        sys.executable,
+        '-m',
+        'torch.distributed.run',
+        '--standalone',
+        '--nproc-per-node',
+        '2',
+        '-m',
+        'mmlt',
+    )
+    words = 'track', 'blobs', tmp_path / 'test', '--out', tmp_path / 'out', '--import', 'tests.blobs'
+    done = subprocess.run([*torchrun, *words], cwd=REPO, env=os.environ, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert [done.stderr.count(f'MOT17-0{number}-SDP: {number} frames') for number in (1, 3, 6)] == [1, 1, 1]
+    assert len(zipfile.ZipFile(tmp_path / 'out' / 'submission.zip').namelist()) == 9
 
 
 def test_a_truncated_video_is_tracked_as_far_as_it_goes(tmp_path, caplog):
     clip = write_clip(tmp_path / 'clip.mp4', walk(frames=60), movflags='faststart')
     clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 6 // 10])
     assert track(clip, tmp_path / 'out', '--video') == 0
-    assert (
-        len(read_results(tmp_path / 'out' / 'clip.txt')) == video_facts(tmp_path / 'out' / 'clip.mp4')[0] > 25
-    )
+    assert len(frames_in(tmp_path / 'out' / 'clip.txt')) == video_facts(tmp_path / 'out' / 'clip.mp4')[0] > 25
     assert 'cut short' in caplog.text
 
 
-def test_a_test_split_gets_full_frame_numbers_and_a_submission(tmp_path):
+def test_half_a_test_set_gets_full_frame_numbers_and_no_submission(tmp_path):
     for name in 'MOT17-01-SDP', 'MOT17-01-DPM', 'MOT17-03-SDP':
         write_images(tmp_path / 'test' / name / 'img1', walk())
     assert track(tmp_path / 'test', tmp_path / 'out', '--split', 'second-half') == 0
     first, second = (tmp_path / 'out' / f'MOT17-0{n}-SDP.txt' for n in (1, 3))
-    assert read_results(first).frames.tolist() == list(range(6, 12))
+    assert np.loadtxt(first, delimiter=',')[:, 0].tolist() == list(range(7, 13))
     assert first.read_text() == second.read_text()
-    assert len(zipfile.ZipFile(tmp_path / 'out' / 'submission.zip').namelist()) == 6
+    assert not (tmp_path / 'out' / 'submission.zip').exists()
 
 
-def test_offline_fills_a_gap_in_the_results_and_the_video(tmp_path):
+@pytest.mark.parametrize('stride', [1, 2])
+def test_offline_fills_a_gap_in_the_results_and_the_video(tmp_path, stride):
     images = walk(frames=40)
     images[20:23] = [picture((160, 96))] * 3
-    assert track(write_clip(tmp_path / 'clip.mp4', images), tmp_path / 'out', '--offline', '--video') == 0
-    assert read_results(tmp_path / 'out' / 'clip.txt').frames.tolist() == list(range(40))
-    assert list(open_source(tmp_path / 'out' / 'clip.mp4'))[21].max() > 100
+    clip = write_clip(tmp_path / 'clip.mp4', images)
+    assert track(clip, tmp_path / 'out', '--offline', '--video', '--stride', str(stride)) == 0
+    assert frames_in(tmp_path / 'out' / 'clip.txt') == list(range(0, 40, stride))
+    assert list(open_source(tmp_path / 'out' / 'clip.mp4'))[22 // stride].max() > 100
 
 
-def test_settings_reach_the_association(tmp_path):
+def test_settings_reach_the_association_and_no_tracks_come_with_a_cause(tmp_path, capsys):
     folder = write_images(tmp_path / 'shots', walk())
     assert track(folder, tmp_path / 'out', '--association', 'fusion', '--set', 'min_area=2000') == 0
     assert (tmp_path / 'out' / 'shots.txt').read_text() == ''
+    assert 'min_area=2000' in capsys.readouterr().err
+
+
+def test_a_function_writes_files_once_its_classes_are_known(tmp_path):
+    shots = write_images(tmp_path / 'shots', [picture((160, 96), (1, (10, 10, 50, 40)))] * 3)
+    with pytest.raises(MmltError, match='class_names'):
+        track_api.track(find_blobs, shots, tmp_path / 'out')
+    (results,) = track_api.track(Tracker(find_blobs, class_names=['person', 'car']), shots, tmp_path / 'out')
+    assert read_results(results).labels.tolist() == [1] * 3
 
 
 @pytest.mark.parametrize(
@@ -118,11 +280,15 @@ def test_settings_reach_the_association(tmp_path):
         ('missing.mp4', [], 'missing.mp4 does not exist'),
         ('empty', [], 'holds no sequence'),
         ('labels', [], 'has no images'),
-        ('shots', ['--split', 'first-half'], '--split applies to sequences'),
+        ('shots', ['--frames', '5:'], 'holds none of them'),
+        ('shots', ['--stride', '0'], 'a stride is 1 or more'),
+        ('shots', ['--classes', 'cat'], "no class 'cat'"),
+        ('shots', ['--format', 'xlsx'], 'no format named'),
         ('shots', ['--association', 'sort'], 'no association named'),
         ('shots', ['--set', 'colour=1'], "no setting 'colour'"),
-        ('shots', ['--fps', '0'], 'A frame rate lies between'),
-        ('0', ['--offline', '--video'], 'cannot be read again'),
+        ('shots', ['--fps', '0'], 'frame rate'),
+        ('shots', ['--import', 'nothing'], "No module named 'nothing'"),
+        ('0', ['--split', 'first-half'], 'no length to split'),
     ],
 )
 def test_mistakes_are_explained_before_anything_is_written(

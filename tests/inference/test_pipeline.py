@@ -1,23 +1,17 @@
 import threading
-from functools import partial
 
 import numpy as np
 import pytest
 
-from mmlt.core.association import build_associator
+from mmlt import Tracker
 from mmlt.core.video import open_source
-from mmlt.inference.pipeline import Detector, Stream
-from tests.blobs import BlobNetwork, as_lists, picture, walk, walker_box, write_images
+from mmlt.inference.pipeline import observe
+from tests.blobs import BlobDetector, as_lists, picture, walk, walker_box, write_images
 
 
-def stream_on(network):
-    return Stream(network, partial(build_associator, network.settings.association))
-
-
-def tracks_of(images, fps=30, **settings):
-    stream = stream_on(BlobNetwork(**settings))
-    stream.start(images[0].shape[1::-1], fps)
-    return [tracks for image in images for tracks in stream.push_frame(image)] + stream.flush()
+def tracks_of(images, **settings):
+    tracker = Tracker(BlobDetector(**settings))
+    return [tracks for tracks in [*map(tracker.update, images), tracker.flush()] if tracks.frame >= 0]
 
 
 @pytest.mark.parametrize('size', [(160, 96), (96, 160), (641, 321)])
@@ -29,27 +23,28 @@ def test_boxes_come_back_in_source_pixels(size, input_size):
 
 @pytest.mark.parametrize('paired', [False, True])
 @pytest.mark.parametrize('batch_size', [1, 2, 5, 16])
-def test_batches_and_pairs_give_each_frame_its_own_boxes_and_thumbnail(tmp_path, paired, batch_size):
+def test_batches_and_pairs_give_each_frame_its_own_boxes_and_image(tmp_path, paired, batch_size):
     source = open_source(write_images(tmp_path / 'walk', walk(frames=11)))
-    detector = Detector(BlobNetwork(paired=paired, batch_size=batch_size), source.size, 0.5, thumbnails=True)
-    seen = list(detector.over(source))
+    detector = BlobDetector(paired=paired, batch_size=batch_size).start(source.size, 0.5, wants_images=True)
+    frames, seen = zip(*observe(detector, source), strict=True)
+    assert [frame.number for frame in frames] == list(range(11))
     assert [tuple(detections.boxes[0]) for detections, _ in seen] == [walker_box(n) for n in range(11)]
-    assert [np.flatnonzero(thumbnail[0][50] > 14)[0] for _, thumbnail in seen] == list(range(20, 31))
+    assert [np.flatnonzero(image[100, :, 0])[0] // 2 for _, image in seen] == list(range(20, 31))
 
 
 def test_a_paired_model_lags_one_frame_even_in_a_video_of_one():
-    stream = stream_on(BlobNetwork(paired=True))
-    stream.start((160, 96), 30)
-    assert stream.push_frame(walk()[0]) == []
-    assert [tracks.ids.tolist() for tracks in stream.flush()] == [[1]]
-    assert stream.flush() == []
+    tracker = Tracker('blobs-paired')
+    assert len(tracker.update(walk()[0])) == 0
+    last = tracker.flush()
+    assert (last.frame, last.ids.tolist()) == (0, [1])
+    assert len(tracker.flush()) == 0
 
 
 def test_a_video_gives_the_same_tracks_after_another():
-    stream, runs = stream_on(BlobNetwork(paired=True)), []
+    tracker, runs = Tracker('blobs-paired'), []
     for images in walk(), walk((200, 120), 5)[::-1], walk():
-        stream.start(images[0].shape[1::-1], 30)
-        runs.append(as_lists(tracks for image in images for tracks in stream.push_frame(image)))
+        tracker.reset()
+        runs.append(as_lists(map(tracker.update, images)))
     assert runs[0] == runs[2]
 
 
@@ -67,6 +62,7 @@ def test_empty_frames_age_tracks(gap, ids):
 
 
 def test_filling_the_top_k_warns_once(caplog):
+    caplog.set_level('WARNING', 'mmlt')
     crowd = picture((160, 96), *((0, (x, 10, x + 10, 40)) for x in (10, 40, 70)))
     tracks_of([crowd] * 3, top_k=4)
     assert not caplog.records
@@ -76,14 +72,14 @@ def test_filling_the_top_k_warns_once(caplog):
 
 def test_a_live_source_is_never_read_ahead(tmp_path):
     source, read = open_source(write_images(tmp_path / 'walk', walk())), []
-    paths, source.live = source.frames(), True
-    source.frames = lambda: (read.append(path) or path for path in paths)
-    assert [len(read) for _ in stream_on(BlobNetwork(batch_size=4)).over(source)] == list(range(1, 13))
+    frames, source.live = source.frames(), True
+    source.frames = lambda: (read.append(frame) or frame for frame in frames)
+    assert [len(read) for _ in Tracker('blobs').track(source)] == list(range(1, 13))
 
 
 def test_stopping_early_ends_the_reading_threads(tmp_path):
     before = set(threading.enumerate())
-    tracks = stream_on(BlobNetwork()).over(open_source(write_images(tmp_path / 'walk', walk())))
+    tracks = Tracker('blobs').track(write_images(tmp_path / 'walk', walk()))
     next(tracks)
     assert set(threading.enumerate()) > before
     tracks.close()

@@ -4,12 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from mmlt.ops.deform_conv import DeformConv, by_grid_sample, by_lookup
+from mmlt.ops.deform_conv import DeformConv, by_grid_sample, by_lookup, by_torchvision
 from mmlt.ops.upsample import Upsample
 from tests.ops import oracles
 from tests.ops.oracles import assert_near, deform_inputs, with_gradients
 
-each_form = pytest.mark.parametrize('form', [by_lookup, by_grid_sample])
+each_form = pytest.mark.parametrize('form', [by_lookup, by_grid_sample, by_torchvision])
 
 
 def trained_layer(channels=8, outputs=6):

@@ -1,19 +1,25 @@
-"""Turn detection files into tracks, with no model and no need for images."""
+"""Turn detection files into tracks, with no model."""
 
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split
-from mmlt.cli.options.tracking import add_association, association_from
+from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split, read_options
+from mmlt.cli.options.tracking import add_association, add_frame_options, add_result_options, association_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('data', type=Path, metavar='DATA', help='a sequence, or a folder of sequences')
     parser.add_argument(
-        'detections', type=Path, metavar='DETECTIONS', help='a folder of <sequence>.txt, one file, or an .npz'
+        'data',
+        type=Path,
+        metavar='DATA',
+        help='a video, a folder of images, a sequence, or a folder of sequences',
     )
-    parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='gets <sequence>.txt')
+    parser.add_argument(
+        'detections', type=Path, metavar='DETECTIONS', help='a folder of <name>.txt, one file, or an .npz'
+    )
+    add_result_options(parser)
     add_split(parser)
+    add_frame_options(parser)
     add_association(parser)
     add_read_options(parser)
     add_input_frame_offset(parser)
@@ -27,9 +33,14 @@ def run(args: argparse.Namespace) -> None:
         args.detections,
         args.out,
         split=args.split,
+        frames=args.frames,
+        stride=args.stride,
         association=association_from(args),
+        appearance=args.appearance,
+        device=args.device,
         offline=args.offline,
-        dialect=args.dialect,
-        frame_offset=args.frame_offset,
+        video=args.video,
+        formats=args.formats,
         input_frame_offset=args.input_frame_offset,
+        **read_options(args),
     )

@@ -1,38 +1,48 @@
-"""Track sequences, a video, a folder of images, a camera or a stream."""
+"""Track videos, folders of images, sequences, a camera or a stream, with any detector."""
 
 import argparse
-from pathlib import Path
+import logging
 
-from mmlt.cli.options.data import add_read_options, add_split
-from mmlt.cli.options.tracking import add_association, association_from
+from mmlt.cli.options.data import add_read_options, add_split, read_options
+from mmlt.cli.options.tracking import (
+    MODEL_HELP,
+    add_association,
+    add_frame_options,
+    add_model_options,
+    add_result_options,
+    association_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('checkpoint', type=Path, metavar='CHECKPOINT', help='or a file from mmlt export')
-    parser.add_argument('source', metavar='SOURCE', help='a path, a camera index or a stream URL')
-    parser.add_argument(
-        '--out', type=Path, required=True, metavar='DIR', help='gets <name>.txt for each video'
-    )
+    parser.add_argument('model', metavar='MODEL', help=MODEL_HELP)
+    parser.add_argument('sources', nargs='+', metavar='SOURCE', help='a path, a camera index or a stream URL')
+    add_result_options(parser)
+    add_model_options(parser)
     add_split(parser)
+    add_frame_options(parser)
     add_association(parser)
-    parser.add_argument('--video', action='store_true', help='also draw the tracks on <name>.mp4')
-    parser.add_argument('--device', help='such as cpu or cuda:1 (default: a GPU if there is one)')
     add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mmlt.apis.track import track
 
+    logging.getLogger('mmlt').setLevel(logging.INFO)  # on every rank, since each has videos of its own
     track(
-        args.checkpoint,
-        args.source,
+        args.model,
+        args.sources,
         args.out,
         split=args.split,
+        frames=args.frames,
+        stride=args.stride,
+        classes=args.classes,
+        input_size=args.input_size,
+        appearance=args.appearance,
         association=association_from(args),
+        device=args.device,
         offline=args.offline,
         video=args.video,
-        fps=args.fps,
-        device=args.device,
-        dialect=args.dialect,
-        frame_offset=args.frame_offset,
+        formats=args.formats,
+        **read_options(args),
     )

@@ -3,23 +3,31 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split
-from mmlt.cli.options.tracking import add_association, association_from
+from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_split, read_options
+from mmlt.cli.options.tracking import (
+    MODEL_HELP,
+    add_association,
+    add_frame_options,
+    add_model_options,
+    association_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('data', type=Path, metavar='DATA', help='sequences with ground truth')
+    parser.add_argument('source', metavar='SOURCE', help=f'detections as for associate, or {MODEL_HELP}')
     parser.add_argument(
-        'source',
-        type=Path,
-        metavar='SOURCE',
-        help='a checkpoint, an ONNX file, or detections as for associate',
+        '--save', type=Path, metavar='PATH', help='write a copy of the model with the settings'
     )
-    add_split(parser)
-    add_association(parser)
     parser.add_argument('--metric', default='HOTA', help='HOTA (default), IDF1 or MOTA')
     parser.add_argument('--trials', type=int, default=100, metavar='N', help='at most N runs (default: 100)')
-    parser.add_argument('--device', help='where a checkpoint runs (default: a GPU if there is one)')
+    parser.add_argument(
+        '--include-seen', action='store_true', help='also use frames that the model was trained or tuned on'
+    )
+    add_model_options(parser)
+    add_split(parser)
+    add_frame_options(parser)
+    add_association(parser)
     add_read_options(parser)
     add_input_frame_offset(parser)
 
@@ -31,17 +39,28 @@ def run(args: argparse.Namespace) -> None:
         args.data,
         args.source,
         split=args.split,
+        frames=args.frames,
+        stride=args.stride,
+        classes=args.classes,
+        input_size=args.input_size,
+        appearance=args.appearance,
         association=association_from(args),
+        device=args.device,
         offline=args.offline,
         metric=args.metric,
         trials=args.trials,
-        device=args.device,
-        dialect=args.dialect,
-        frame_offset=args.frame_offset,
+        include_seen=args.include_seen,
+        save=args.save,
         input_frame_offset=args.input_frame_offset,
+        **read_options(args),
     )
-    print(
-        f'{args.metric} went from {found.before:.2f} to {found.after:.2f} on the frames that were searched.'
-    )
+    for (before, after), frames in (found.held_out, 'held-out'), (found.searched, 'searched'):
+        print(f'{args.metric} went from {before:.2f} to {after:.2f} on the {frames} frames.')
+    if found.held_out.after < found.held_out.before:
+        print(
+            'The gain did not carry over to the held-out frames. Tune on more data, or keep the old settings.'
+        )
     print(f'\nFor track and associate:\n  {found.as_options()}{" --offline" * args.offline}')
     print(f'\nFor a config:\n  {found.as_config()}')
+    if args.save:
+        print(f'\nWrote {args.save}, which has these settings.')

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from mmlt.core.outputs import OutputTaken, growing_output, output
 from mmlt.core.structures import BoxTable, Tracks
 
 logger = logging.getLogger(__name__)
+
+
+class Timeline(NamedTuple):
+    """The frames that were tracked, (F,) and ascending, and their (F,) times in seconds."""
+
+    frames: np.ndarray
+    times: np.ndarray
+
+    def at(self, frames: np.ndarray) -> np.ndarray:
+        """The times of these frames, or of any between them."""
+        return np.interp(frames, self.frames, self.times)
 
 
 class ResultFiles(AbstractContextManager['ResultFiles']):
@@ -54,6 +65,7 @@ class ResultFiles(AbstractContextManager['ResultFiles']):
             **(made_by or {}),
         }
         self._stack = ExitStack()
+        self._scratches: list[Path] = []
         self._writers: list[TrackWriter] = []
 
     def __enter__(self) -> Self:
@@ -72,18 +84,32 @@ class ResultFiles(AbstractContextManager['ResultFiles']):
 
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
+        if error[0] is not None and self._scratches[0].exists():
+            logger.warning(
+                f'{self.video.name}: stopped early. The tracks so far are in {self._scratches[0]}.'
+            )
 
     def write(self, frame: int, time: float, tracks: Tracks) -> None:
         """Add the tracks of the next frame, which is shown at ``time`` seconds."""
         for writer in self._writers:
             writer.write(frame, time, tracks)
 
-    def write_table(self, table: BoxTable, times: Mapping[int, float] | None = None) -> None:
-        """Add the tracks of many frames. Their ``times`` follow from the frame rate by default."""
-        for frame in np.unique(table.frames).tolist():
+    def write_table(self, table: BoxTable, timeline: Timeline | None = None) -> None:
+        """Add the tracks of all frames. Without a ``timeline``, times follow from the frame rate."""
+        chosen = self.video.frames
+        tracked = range(chosen.start, chosen.stop or 0, chosen.step) if timeline is None else timeline.frames
+        # The last frame is written even if it is empty, so that a format can tell where tracks end.
+        frames = np.union1d(table.frames, np.array(tracked[-1:], np.int64))
+        times = frames / self.video.fps if timeline is None else timeline.at(frames)
+        for frame, time in zip(frames.tolist(), times.tolist(), strict=True):
             rows = table.at(frame)
-            time = frame / self.video.fps if times is None else times[frame]
             self.write(frame, time, Tracks(rows.boxes, rows.ids, rows.scores, rows.labels))
+
+    def restart(self) -> None:
+        """Empty the files of tracks, to write revised ones."""
+        self._close_writers()
+        for writer_type, scratch in zip(self._formats, self._scratches, strict=True):
+            self._writers.append(writer_type(scratch, self.video))
 
     def add_file(self, suffix: str) -> Path:
         """Claim one more file with the same name and the same fate, and return the path to write to."""
@@ -100,11 +126,14 @@ class ResultFiles(AbstractContextManager['ResultFiles']):
         """Claim every file before writing to any, so that a refusal leaves nothing behind."""
         self.paths = []
         with ExitStack() as self._stack:
-            scratches = [self.add_file(writer_type.suffix) for writer_type in self._formats]
-            for writer_type, scratch in zip(self._formats, scratches, strict=True):
-                self._writers.append(writer_type(scratch, self.video))
-                self._stack.callback(self._writers[-1].close)
+            self._scratches = [self.add_file(writer_type.suffix) for writer_type in self._formats]
+            self._stack.callback(self._close_writers)
+            self.restart()
             self._stack = self._stack.pop_all()
+
+    def _close_writers(self) -> None:
+        while self._writers:
+            self._writers.pop().close()
 
 
 def _refuse_annotation_folder(folder: Path) -> None:

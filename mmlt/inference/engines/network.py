@@ -46,10 +46,15 @@ class Loader:
 
 
 class Network(Protocol):
-    """A model on an engine. It keeps nothing about a video, so any number of streams may share it."""
+    """A model on an engine. It keeps nothing about a video, so any number of videos may share it.
+
+    Attributes:
+        hardware: Its device and precision, in words.
+    """
 
     settings: Settings
     loader: Loader
+    hardware: str
 
     def run(self, images: Any, memory: Any, return_images: bool) -> tuple[Callable[[], Outputs], Any]:
         """Start on a batch.

@@ -9,7 +9,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ import numpy as np
 import onnxruntime
 
 from mmlt.core.errors import MmltError
+from mmlt.core.gpus import visible_gpu
+from mmlt.core.seen import SeenFrames
 from mmlt.inference.engines.network import Loader, Outputs, Settings
 
 FORMAT_VERSION = 1
@@ -26,9 +28,24 @@ METADATA_KEY = 'mmlt'
 _PROVIDERS = {'cuda': 'CUDAExecutionProvider', 'cpu': 'CPUExecutionProvider'}
 
 
-def describe(settings: Settings, strides: Sequence[int]) -> str:
-    """The value of `METADATA_KEY`. ``strides`` are those of a paired model's feature levels."""
-    return json.dumps({'version': FORMAT_VERSION, 'settings': asdict(settings), 'strides': strides})
+@dataclass(frozen=True)
+class Metadata:
+    """What an export holds under `METADATA_KEY`, as JSON.
+
+    Attributes:
+        settings: What tracking needs besides the graph.
+        strides: Those of a paired model's feature levels.
+        seen: The frames that the model was trained or tuned on.
+    """
+
+    settings: Settings
+    strides: Sequence[int]
+    seen: SeenFrames
+
+    def to_json(self) -> str:
+        """The text to store."""
+        stored = {'version': FORMAT_VERSION, 'settings': asdict(self.settings), 'strides': self.strides}
+        return json.dumps(stored | self.seen.to_meta())
 
 
 class _Memory(NamedTuple):
@@ -42,11 +59,20 @@ class OnnxNetwork:
     Args:
         path: A file that ``mmlt export`` wrote.
         device: ``cpu``, ``cuda`` or ``cuda:N``. By default a GPU, if onnxruntime was built for one.
+
+    Attributes:
+        metadata: What the file holds besides the graph.
+        fixed_size: The one (width, height) that the graph takes, or None if it takes any.
     """
 
     def __init__(self, path: Path, device: str | None = None) -> None:
         self._session = _open_session(path, device)
-        self.settings, self._strides = _read_metadata(self._session, path)
+        self.metadata = _read_metadata(self._session, path)
+        self.settings, self._strides = self.metadata.settings, self.metadata.strides
+        height, width = self._session.get_inputs()[0].shape[2:]
+        self.fixed_size = (width, height) if isinstance(width, int) else None
+        on_gpu = self._session.get_providers()[0] == _PROVIDERS['cuda']
+        self.hardware = f'{(device or "cuda") if on_gpu else "the CPU"} with onnxruntime, float32'
         self.loader = Loader()
 
     def run(
@@ -83,17 +109,27 @@ def _open_session(path: Path, device: str | None) -> onnxruntime.InferenceSessio
         )
     if not path.is_file():
         raise MmltError(f'{path} does not exist. Make it with `mmlt export`.')
+    onnxruntime.disable_telemetry_events()  # Windows reports through a channel of its own.
+    if kind == 'cuda':
+        onnxruntime.preload_dlls()  # pip's CUDA libraries, which otherwise only importing torch loads
     options = onnxruntime.SessionOptions()
     # Left to itself it starts a thread for every core of the host, even in a container that may use two.
     options.intra_op_num_threads = int(os.environ.get('OMP_NUM_THREADS') or cv2.getNumberOfCPUs())
     provider = _PROVIDERS[kind], {'device_id': index} if index else {}
     try:
-        return onnxruntime.InferenceSession(path, options, providers=[provider])
+        session = onnxruntime.InferenceSession(path, options, providers=[provider])
     except Exception as error:  # onnxruntime's errors have no common base
         raise MmltError(f'{path} cannot be loaded: {error} Export it again with `mmlt export`.') from None
+    # Where CUDA does not start, onnxruntime goes on with the CPU.
+    if session.get_providers()[0] != _PROVIDERS[kind] and (device or visible_gpu()):
+        raise MmltError(
+            'onnxruntime-gpu could not start CUDA; it gives the reason above. Install its libraries with '
+            "`pip install 'onnxruntime-gpu[cuda,cudnn]'`, or pass --device cpu."
+        )
+    return session
 
 
-def _read_metadata(session: onnxruntime.InferenceSession, path: Path) -> tuple[Settings, list[int]]:
+def _read_metadata(session: onnxruntime.InferenceSession, path: Path) -> Metadata:
     try:
         stored = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         if stored['version'] != FORMAT_VERSION:
@@ -101,6 +137,6 @@ def _read_metadata(session: onnxruntime.InferenceSession, path: Path) -> tuple[S
                 f'{path} is in export format {stored["version"]}, and this mmlt reads {FORMAT_VERSION}. '
                 'Upgrade mmlt, or export the checkpoint again.'
             )
-        return Settings(**stored['settings']), stored['strides']
+        return Metadata(Settings(**stored['settings']), stored['strides'], SeenFrames.from_meta(stored))
     except (KeyError, TypeError, ValueError):
         raise MmltError(f'{path} holds no tracker settings. Make the file with `mmlt export`.') from None

@@ -43,6 +43,18 @@ def peak_focal_loss(logits: Tensor, heatmap: Tensor) -> Tensor:
     return -each.sum() / peak.sum().clamp(min=1)
 
 
+def local_maxima(logits: Tensor) -> Tensor:
+    """The mask of the cells of a float32 (B, C, H, W) map that are the highest of their 3x3 neighbourhood.
+
+    Logits from half precision often tie, and both cells of a tie would be reported as objects. So each cell
+    gains a trace that depends on whether its row and its column are odd, which no two neighbours share.
+    """
+    rows = torch.arange(logits.shape[2], device=logits.device)
+    columns = torch.arange(logits.shape[3], device=logits.device)
+    ranked = logits + 1e-5 * (2 * (rows[:, None] % 2) + columns % 2)
+    return ranked == F.max_pool2d(ranked, 3, 1, 1)
+
+
 class Branch(nn.Sequential):
     """A 3x3 convolution, ReLU and a 1x1 convolution, on a whole map or at chosen cells."""
 
@@ -97,7 +109,7 @@ class CenterHead(nn.Module):
         (features,) = maps
         batch, _, height, width = features.shape
         logits = self.hm(features).float()
-        scores = (logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))).flatten(1)
+        scores = (logits.sigmoid() * local_maxima(logits)).flatten(1)
         scores, places = scores.topk(min(self.max_detections, scores.shape[1]))
         images = torch.arange(batch, device=features.device)[:, None].expand_as(places).flatten()
         rows, cols = (places // width % height).flatten(), (places % width).flatten()

@@ -1,9 +1,8 @@
-"""What every tracker shares: a network that sees frames, and a stream that links what it finds."""
+"""What every tracker shares: a network that sees frames, and a pipeline that links what it finds."""
 
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
@@ -15,8 +14,12 @@ from torch import Tensor
 
 from mmlt.core.association import build_associator
 from mmlt.core.structures import Tracks
+from mmlt.core.video import Frame
+from mmlt.inference.classes import ClassFilter
+from mmlt.inference.detectors import DetectorOptions
+from mmlt.inference.detectors.network import NetworkDetector, NetworkVideoDetector
 from mmlt.inference.engines.torch.network import TorchNetwork
-from mmlt.inference.pipeline import Stream
+from mmlt.inference.pipeline import NO_PICTURE, Pipeline, VideoTracker
 from mmlt.registry import MODELS
 
 
@@ -62,7 +65,8 @@ class OnlineTracker(BaseMOTModel):
         for parameter in self.parameters():
             if parameter.dim() == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
-        self._stream: Stream | None = None
+        self._pipeline: Pipeline | None = None
+        self._video: VideoTracker | None = None
         self._waiting: deque[TrackDataSample] = deque()
 
     def encode(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -83,13 +87,14 @@ class OnlineTracker(BaseMOTModel):
             The columns of `Detections`, each (B, K, ...), in input pixels and by falling score.
         """
 
-    def stream(self) -> Stream:
-        """A stream on a snapshot of the current weights."""
-        return Stream(TorchNetwork(self), partial(build_associator, self.association))
+    def pipeline(self) -> Pipeline:
+        """The stages of tracking, on a snapshot of the current weights."""
+        detector = NetworkDetector(type(self).__name__, DetectorOptions(), TorchNetwork(self))
+        return Pipeline(detector, ClassFilter(detector), self.association)
 
     def train(self, mode: bool = True) -> Self:
-        """Set the mode. The weights may change between modes, so `predict` starts a new stream."""
-        self._stream = None
+        """Set the mode. The weights may change between modes, so `predict` takes a new snapshot."""
+        self._pipeline = self._video = None
         self._waiting.clear()
         return super().train(mode)
 
@@ -106,19 +111,27 @@ class OnlineTracker(BaseMOTModel):
             The samples that are now finished, with ``pred_track_instances``. A paired model holds back
             its latest frame until the next call, or the end of the video.
         """
-        stream = self._stream = self._stream or self.stream()
+        pipeline = self._pipeline = self._pipeline or self.pipeline()
+        device = self.data_preprocessor.device
         finished: list[Tracks] = []
         self._waiting.extend(data_samples)
         for _, run in groupby(zip(inputs, data_samples, strict=True), lambda pair: pair[1][0].sequence):
-            frames, samples = zip(*run, strict=True)
+            images, samples = zip(*run, strict=True)
             first, last = samples[0][0], samples[-1][0]
-            if first.frame_id == 0:
-                stream.start(first.ori_shape[::-1], first.fps)
-            device = self.data_preprocessor.device
-            finished += stream.push(torch.cat([frame.to(device, non_blocking=True) for frame in frames]))
+            if first.frame_id == 0 or self._video is None:
+                self._video = pipeline.start(first.ori_shape[::-1], first.fps)
+            detector = self._video.detector
+            assert isinstance(detector, NetworkVideoDetector)
+            batch = torch.cat([image.to(device, non_blocking=True) for image in images])
+            finished += self._video.finish(map(_frame_of, samples), detector.submit_letterboxed(batch)())
             if last.frame_id == last.ori_video_length - 1:
-                finished += stream.flush()
+                finished += self._video.flush()
         return [_with_tracks(self._waiting.popleft(), tracks) for tracks in finished]
+
+
+def _frame_of(sample: TrackDataSample) -> Frame:
+    frame = sample[0]
+    return Frame(NO_PICTURE, frame.frame, frame.get('time', frame.frame / frame.fps))
 
 
 def _with_tracks(sample: TrackDataSample, tracks: Tracks) -> TrackDataSample:

@@ -3,8 +3,10 @@ import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 
-from benchmarks.eager import EagerNetwork
+from benchmarks.eager import eager_tracker
+from mmlt import Tracker
 from mmlt.core.boxes import iou
+from mmlt.core.video import Frame
 from mmlt.engine.checkpoint import load_model
 from mmlt.inference.engines.torch import graphs
 from mmlt.inference.engines.torch.network import TorchNetwork
@@ -28,12 +30,13 @@ def outputs_of(network, images):
 
 
 def test_tracks_are_the_same_for_any_batch_size(checkpoint, images):
-    stream, runs = load_model(checkpoint, 'cpu').stream(), []
+    pipeline, runs = load_model(checkpoint, 'cpu').pipeline(), []
     for size in 1, 3, 8:
-        stream.start((160, 96), 30)
-        runs.append(
-            [tracks for batch in images.split(size) for tracks in stream.push(batch)] + stream.flush()
-        )
+        video = pipeline.start((160, 96), 30)
+        observed = [
+            seen for batch in images.split(size) for seen in video.detector.submit_letterboxed(batch)()
+        ]
+        runs.append(video.finish([Frame(None, n, n / 30) for n in range(8)], observed) + video.flush())
     assert len(runs[0]) == 8
     assert_same_tracks(runs[1], runs[0])
     assert_same_tracks(runs[2], runs[0])
@@ -41,10 +44,19 @@ def test_tracks_are_the_same_for_any_batch_size(checkpoint, images):
 
 def test_tracks_are_those_of_torchvisions_operator_and_dense_heads(checkpoint, scene):
     runs = []
-    for stream in load_model(checkpoint, 'cpu').stream(), EagerNetwork(checkpoint, 'cpu').stream():
-        stream.start((160, 96), 30)
-        runs.append([t for image in frames_of(scene, 4) for t in stream.push_frame(image)] + stream.flush())
+    for tracker in Tracker(checkpoint), eager_tracker(checkpoint, 'cpu'):
+        runs.append([*map(tracker.update, frames_of(scene, 4)), tracker.flush()])
     assert_same_tracks(*runs)
+
+
+@pytest.mark.gpu
+def test_a_short_last_batch_gives_its_own_rows(checkpoint, images):
+    padded, plain = (TorchNetwork(load_model(checkpoint, 'cuda'), half=False) for _ in range(2))
+    padded.run(images, None, return_images=False)
+    for name, expected in outputs_of(plain, images[:3]).items():
+        assert outputs_of(padded, images[:3])[name].shape == expected.shape
+    scores = [outputs_of(network, images[:3])['scores'][:, :5] for network in (padded, plain)]
+    np.testing.assert_allclose(*scores, atol=0.01)
 
 
 def test_outputs_are_the_plain_models_with_each_frame_encoded_once(checkpoint, images):

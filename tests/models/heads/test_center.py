@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from mmdet.models.losses import GaussianFocalLoss
 
-from mmlt.models.heads.center import CenterHead, IoUCenterHead, draw_peaks, peak_focal_loss
+from mmlt.models.heads.center import CenterHead, IoUCenterHead, draw_peaks, local_maxima, peak_focal_loss
 from mmlt.models.targets import Targets
 
 
@@ -69,3 +69,12 @@ def test_no_boxes_and_600_boxes_both_train(kind, count):
     (sum(losses.values()) + embeddings.sum()).backward()
     assert len(embeddings) == count
     assert all(parameter.grad.isfinite().all() for parameter in head.parameters())
+
+
+def test_tied_logits_never_give_touching_peaks():
+    logits = torch.randint(3, (2, 2, 21, 30), generator=torch.Generator().manual_seed(0)) * 0.002 - 9
+    peaks = local_maxima(logits)
+    neighbours = torch.nn.functional.avg_pool2d(peaks.float(), 3, 1, 1, divisor_override=1)
+    assert (neighbours[peaks] == 1).all()
+    assert (logits == torch.nn.functional.max_pool2d(logits, 3, 1, 1))[peaks].all()
+    assert peaks.sum() > 200

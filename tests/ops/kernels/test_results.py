@@ -43,6 +43,7 @@ def compare(ours, reference, inputs, dtype=torch.float32):
 
 class TestKernels:
     __test__ = INTERPRETED or DEVICE == 'cuda'
+    pytestmark = [] if INTERPRETED else [pytest.mark.gpu]
 
     @pytest.fixture(autouse=True)
     def use_kernels(self, monkeypatch):
@@ -89,7 +90,7 @@ class TestKernels:
         assert_near(with_gradients(compiled, inputs), with_gradients(step, inputs), 4e-3)
 
 
-@pytest.mark.skipif(DEVICE != 'cuda', reason='needs a GPU')
+@pytest.mark.gpu
 @torch.no_grad()
 def test_replays_in_a_cuda_graph():
     model = torch.nn.Sequential(DeformConv(8, 8), Upsample(8, 2)).cuda()
@@ -102,7 +103,8 @@ def test_replays_in_a_cuda_graph():
     assert_near([out], [model(x)])
 
 
-@pytest.mark.skipif(DEVICE != 'cuda' or torch.cuda.mem_get_info()[0] < 24e9, reason='needs 24 GB on a GPU')
+@pytest.mark.gpu
+@pytest.mark.skipif(DEVICE == 'cuda' and torch.cuda.mem_get_info()[0] < 24e9, reason='needs 24 GB on a GPU')
 def test_columns_past_two_billion_elements():
     x, field, weight, bias = (tensor.cuda().half() for tensor in deform_inputs(1, 64, 16, 256, 256))
 

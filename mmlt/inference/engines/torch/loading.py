@@ -56,7 +56,7 @@ class DeviceLoader(Loader):
         # nvJPEG writes outside the order of torch's streams, so it must not be handed memory that queued
         # kernels still use. The allocator keeps each stream's memory apart, and this stream is idle.
         self._stream.synchronize()
-        with torch.cuda.stream(self._stream):
+        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
             batch = self._load(frames, letterbox)
         consumer = torch.cuda.current_stream(self._device)
         consumer.wait_stream(self._stream)

@@ -12,6 +12,7 @@ from mmlt.inference.engines.network import Loader, Outputs
 from mmlt.inference.engines.torch.graphs import GraphCache
 from mmlt.inference.engines.torch.loading import DeviceLoader
 from mmlt.inference.engines.torch.step import Step
+from mmlt.ops.device import describe_device
 
 Memory = tuple[Tensor, ...] | None
 
@@ -38,6 +39,8 @@ class TorchNetwork:
         self._forward = GraphCache(self._step) if self._on_gpu else self._step
         self.loader = DeviceLoader(self._device) if self._on_gpu else Loader()
         self.settings = self._step.settings
+        self.hardware = describe_device(self._device, torch.float16 if self._half else torch.float32)
+        self._batch_sizes: dict[tuple[int, ...], int] = {}  # the largest so far, for each input size
 
     @torch.inference_mode()
     def run(
@@ -45,7 +48,8 @@ class TorchNetwork:
     ) -> tuple[Callable[[], Outputs], Memory]:
         images = torch.as_tensor(images).to(self._device, non_blocking=self._on_gpu)
         with self._current_device(), self._precision():
-            outputs, features = self._forward(images, *(memory or ()))
+            outputs, features = self._forward(self._padded(images), *(memory or ()))
+            outputs = {name: tensor[: len(images)] for name, tensor in outputs.items()}
             if return_images:
                 outputs = {**outputs, 'images': images.permute(0, 2, 3, 1).contiguous()}
             # The next replay, perhaps for another video, overwrites a graph's results.
@@ -56,6 +60,19 @@ class TorchNetwork:
         with self._current_device(), self._precision():
             return self._download(self._step.model.decode(memory, memory))()
 
+    def _padded(self, images: Tensor) -> Tensor:
+        """Fill a video's last, short batch with its last frame.
+
+        A new shape would miss the CUDA graph and make cuDNN choose its kernels again. Single frames are left
+        alone, since someone is waiting for them.
+        """
+        shape = tuple(images.shape[2:])
+        full = self._batch_sizes[shape] = max(self._batch_sizes.get(shape, 0), len(images))
+        if not self._on_gpu or len(images) in (1, full):
+            return images
+        filler = images[-1:].expand(full - len(images), -1, -1, -1)
+        return torch.cat([images, filler]).contiguous(memory_format=torch.channels_last)
+
     def _current_device(self) -> torch.cuda.device:
         return torch.cuda.device(self._device if self._on_gpu else -1)
 
@@ -65,12 +82,12 @@ class TorchNetwork:
 
     def _download(self, outputs: dict[str, Tensor]) -> Callable[[], Outputs]:
         """Queue the copies to the host, which are into pinned memory, and give what waits for them."""
-        copies = {
-            name: (tensor.float() if tensor.is_floating_point() else tensor).to(
-                'cpu', non_blocking=self._on_gpu
-            )
-            for name, tensor in outputs.items()
-        }
+        copies = {}
+        for name, tensor in outputs.items():
+            if tensor.is_floating_point():
+                # Embeddings are nearly all of the bytes, and few of them will be kept.
+                tensor = tensor.half() if name == 'embeddings' and self._half else tensor.float()
+            copies[name] = tensor.to('cpu', non_blocking=self._on_gpu)
         return partial(_arrays, copies, torch.cuda.current_stream().record_event() if self._on_gpu else None)
 
 

@@ -1,0 +1,215 @@
+"""A ``transformers`` object detector with its own pre- and post-processing, and none of its own code."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+
+from mmlt.core import cache
+from mmlt.core.errors import MmltError
+from mmlt.core.letterbox import padded
+from mmlt.core.outputs import output
+from mmlt.core.structures import Detections
+from mmlt.ops.device import choose_device, describe_device, has_bfloat16
+from mmlt.ops.fold import fold_batch_norm
+
+FORMAT_VERSION = 1
+SETTINGS_KEY = 'mmlt'  # in config.json
+
+# A model that takes frames of any size gets those of the tracking papers, unless its own are smaller.
+_LARGEST_SIZE = {'shortest_edge': 608, 'longest_edge': 1088}
+_GPU_BATCH = 8
+
+
+class PreparedFrame(NamedTuple):
+    """The model's inputs for one frame, and that frame's (height, width)."""
+
+    inputs: Mapping[str, Tensor]
+    shape: tuple[int, ...]
+
+
+class TransformersModel:
+    """Loads a detector and runs it on batches of frames.
+
+    Args:
+        name: A hub name or a folder.
+        device: By default a GPU, if there is one.
+        input_size: (width, height) to resize frames to or, if the model keeps their shape, to fit them in.
+
+    Attributes:
+        labels: The name of each of the model's class numbers.
+        stored: What `save` stored with the model, if anything.
+        batch_size: The frames to take at once.
+        hardware: The device and the precision, in words.
+    """
+
+    def __init__(self, name: str, device: str | None, input_size: tuple[int, int] | None) -> None:
+        self._name = str(Path(name).expanduser()) if name.startswith('~') else name
+        self._device = choose_device(device)
+        self._model, self._processor = _load(self._name)
+        config = self._model.config
+        self.labels = [str(config.id2label.get(n, n)) for n in range(max(config.id2label) + 1)]
+        self.stored = _stored_settings(config, name)
+        if input_size or not self.stored:
+            self._set_size(input_size)
+        precision = torch.float32
+        if config.model_type == 'detr':  # the one family whose half precision is checked with real weights
+            precision = torch.bfloat16 if has_bfloat16(self._device) else torch.float32
+            self._model.model.backbone = _fast_backbone(self._model.model.backbone, precision)
+        self._model.eval().to(self._device, memory_format=torch.channels_last)
+        self.batch_size = _GPU_BATCH if self._device.type == 'cuda' else 1
+        self.hardware = describe_device(self._device, precision)
+
+    def prepare(self, image: np.ndarray) -> PreparedFrame:
+        """Resize and normalise a BGR frame, as the model's processor does."""
+        rgb = torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1)
+        inputs = self._processor(images=[rgb], input_data_format='channels_first', return_tensors='pt')
+        return PreparedFrame(inputs, image.shape[:2])
+
+    @torch.inference_mode()
+    def detect(self, frames: list[PreparedFrame], min_score: float) -> list[Detections]:
+        """What the model finds in frames of one size, labelled by its own class numbers."""
+        batch = {
+            name: torch.cat([frame.inputs[name].to(self._device) for frame in frames])
+            for name in frames[0].inputs
+        }
+        outputs = self._model(**batch)
+        # Post-processing selects frame by frame, and on a GPU each selection would wait for the device.
+        outputs.logits, outputs.pred_boxes = outputs.logits.cpu(), outputs.pred_boxes.cpu()
+        results = self._processor.post_process_object_detection(
+            outputs, threshold=min_score, target_sizes=[frame.shape for frame in frames]
+        )
+        return [
+            Detections(*(found[key].numpy() for key in ('boxes', 'scores', 'labels'))) for found in results
+        ]
+
+    def version(self) -> list[Any]:
+        """What tells these weights, at this input size, from all others."""
+        folder = Path(self._name)
+        if folder.is_dir():
+            weights = cache.file_digests(folder, sorted(path for path in folder.iterdir() if path.is_file()))
+        else:
+            weights = [
+                self._name,
+                Path(transformers.utils.cached_file(self._name, 'config.json')).parent.name,
+            ]
+        return [weights, dict(self._processor.size)]
+
+    def save(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        """Write the model as ``save_pretrained`` does, with ``settings`` in its config."""
+        model, _ = _load(self._name)  # as it was, before any folding
+        setattr(model.config, SETTINGS_KEY, {'version': FORMAT_VERSION, **settings})
+        source = Path(self._name) if Path(self._name).exists() else self._name
+        with tempfile.TemporaryDirectory() as staging, ExitStack() as files, _quiet():
+            model.save_pretrained(staging)
+            self._processor.save_pretrained(staging)
+            for path in Path(staging).iterdir():
+                shutil.copyfile(path, files.enter_context(output(folder / path.name, source)))
+
+    def _set_size(self, input_size: tuple[int, int] | None) -> None:
+        own = {key: value for key, value in dict(self._processor.size).items() if value}
+        if input_size is None:
+            size = {key: min(value, _LARGEST_SIZE.get(key, value)) for key, value in own.items()}
+        elif 'height' in own:
+            size = dict(zip(('width', 'height'), padded(input_size), strict=True))
+        else:
+            size = dict(zip(('max_width', 'max_height'), input_size, strict=True))
+        if input_size and getattr(self._processor, 'pad_size', None):
+            self._processor.pad_size = None  # which was made for the old size
+        self._processor.size = type(self._processor.size)(**size)
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    """The model and its image processor."""
+    try:
+        with _quiet():
+            settings, _ = transformers.PreTrainedConfig.get_config_dict(name)
+            _refuse_foreign_code(settings, name)
+            model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+                name,
+                trust_remote_code=False,
+                weights_only=True,
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+            processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    except MmltError:
+        raise
+    except Exception as error:  # transformers and the hub share no base class
+        reason = str(error).strip().partition('\n')[0]
+        raise MmltError(
+            f'Could not load {name} as a transformers object detector ({reason}) Check the name and the '
+            'connection, or give a folder that save_pretrained wrote.'
+        ) from error
+    if missing := sorted(report['missing_keys']):
+        raise MmltError(
+            f'{name} has no weights for {missing[0]}, which would stay random. Use a model that was trained '
+            'for object detection.'
+        )
+    return model, processor
+
+
+def _refuse_foreign_code(settings: Mapping[str, Any], name: str) -> None:
+    """Refuse a config that needs code from outside transformers.
+
+    Besides a repository's own modules, a config can name kernels on the hub, as its attention or through its
+    quantisation. transformers fetches and runs those whatever ``trust_remote_code`` says.
+    """
+    if 'auto_map' in settings and settings.get('model_type') not in transformers.CONFIG_MAPPING:
+        raise MmltError(f"{name} needs its repository's own code, which mmlt never runs. Use another model.")
+    for key, value in settings.items():
+        if value and (key == 'quantization_config' or ('implementation' in key and '/' in str(value))):
+            raise MmltError(f'{name} sets {key}, which can fetch and run code. Remove it from config.json.')
+        if isinstance(value, Mapping):
+            _refuse_foreign_code(value, name)
+
+
+def _stored_settings(config: Any, name: str) -> dict[str, Any]:
+    stored = getattr(config, SETTINGS_KEY, {})
+    if stored and stored.get('version') != FORMAT_VERSION:
+        raise MmltError(f'The settings in {name} are from a newer mmlt. Upgrade mmlt.')
+    return stored
+
+
+def _fast_backbone(backbone: nn.Module, precision: torch.dtype) -> nn.Module:
+    """DETR's backbone, which is most of its work, with BatchNorm folded away and in ``precision``.
+
+    The rest stays in float32, because a box in bfloat16 has only 256 places across a frame.
+    """
+    for name, layer in list(backbone.named_modules()):
+        if type(layer).__name__.endswith('FrozenBatchNorm2d'):
+            ordinary = nn.BatchNorm2d(len(layer.get_buffer('weight')))
+            ordinary.load_state_dict(layer.state_dict())
+            backbone.set_submodule(name, ordinary)
+
+    def cast_pixels(_: nn.Module, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        pixels, mask = inputs
+        return pixels.to(precision, memory_format=torch.channels_last), mask
+
+    def widen_features(_: nn.Module, inputs: Any, levels: list[Any]) -> list[tuple[Tensor, Tensor]]:
+        return [(features.float(), mask) for features, mask in levels]
+
+    backbone = fold_batch_norm(backbone).to(precision)
+    backbone.register_forward_pre_hook(cast_pixels)
+    backbone.register_forward_hook(widen_features)
+    return backbone
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the report on the weights, which `_load` checks itself."""
+    logging = transformers.utils.logging
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)

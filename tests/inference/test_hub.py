@@ -1,0 +1,183 @@
+"""transformers' detectors: DETR with its real weights, and the others with tiny random ones."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from mmlt import MmltError, Tracker
+from mmlt.apis.tune import tune
+from mmlt.cli import main
+from mmlt.core.boxes import iou
+from mmlt.core.formats import find_sequences
+from mmlt.core.outputs import record_of
+from mmlt.core.video import read_image
+from mmlt.inference.detectors import DetectorOptions, load_detector
+from mmlt.inference.detectors.hub import HubDetector
+from tests.conftest import once
+
+LABELS = dict(id2label={0: 'pedestrian', 1: 'car', 2: 'traffic light'})
+HYBRID = dict(
+    encoder_hidden_dim=32,
+    d_model=32,
+    encoder_ffn_dim=32,
+    decoder_ffn_dim=32,
+    decoder_in_channels=[32] * 3,
+    encoder_in_channels=[16, 32, 64],
+    decoder_layers=2,
+    num_queries=20,
+    **LABELS,
+)
+
+
+def tiny(family):
+    """A config, and the processor that the published models of its family have."""
+    size = {'height': 128, 'width': 128}
+    if family == 'rt_detr_v2':
+        backbone = transformers.RTDetrResNetConfig(
+            embedding_size=8, hidden_sizes=[8, 16, 32, 64], depths=[1] * 4, out_indices=[2, 3, 4]
+        )
+        config = transformers.RTDetrV2Config(backbone_config=backbone, **HYBRID)
+        return config, transformers.RTDetrImageProcessor(size=size)
+    if family == 'd_fine':
+        backbone = transformers.HGNetV2Config(
+            stem_channels=[3, 8, 8],
+            stage_in_channels=[8, 8, 16, 32],
+            stage_mid_channels=[8] * 4,
+            stage_out_channels=[8, 16, 32, 64],
+            hidden_sizes=[8, 16, 32, 64],
+            stage_num_blocks=[1] * 4,
+            stage_numb_of_layers=[1] * 4,
+            out_indices=[2, 3, 4],
+        )
+        config = transformers.DFineConfig(backbone_config=backbone, **HYBRID)
+        return config, transformers.RTDetrImageProcessor(size=size)
+    backbone = transformers.RfDetrDinov2Config(
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        image_size=128,
+        patch_size=16,
+        num_windows=2,
+        out_indices=[1, 2],
+    )
+    config = transformers.RfDetrConfig(
+        backbone_config=backbone, d_model=32, decoder_ffn_dim=32, decoder_layers=1, num_queries=20, **LABELS
+    )
+    return config, transformers.RfDetrImageProcessor(size=size)
+
+
+@pytest.fixture
+def folder_of(run_dir):
+    def saved(family):
+        def make(folder):
+            torch.manual_seed(0)
+            config, processor = tiny(family)
+            model = transformers.AutoModelForObjectDetection.from_config(config)
+            for name, parameter in model.named_parameters():  # so that the outputs depend on the picture
+                if parameter.dim() > 1 and 'embedding' not in name:
+                    torch.nn.init.kaiming_normal_(parameter)
+            model.save_pretrained(folder)
+            processor.save_pretrained(folder)
+
+        return once(run_dir, f'hub-{family}', make)
+
+    return saved
+
+
+@torch.no_grad()
+def their_own(name, image, threshold, **options):
+    """The detections of a BGR image, as transformers' documentation gets them."""
+    processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
+    model = transformers.AutoModelForObjectDetection.from_pretrained(name).eval()
+    outputs = model(**processor(images=image[..., ::-1].copy(), return_tensors='pt'))
+    (found,) = processor.post_process_object_detection(outputs, threshold, [image.shape[:2]])
+    names = [model.config.id2label[label] for label in found['labels'].tolist()]
+    return found['boxes'].numpy(), found['scores'].numpy(), np.array(names)
+
+
+def detect(name, images, min_score, **options):
+    detector = load_detector(str(name), DetectorOptions(**options))
+    return detector, detector.detect([detector.prepare(image) for image in images], min_score)
+
+
+@pytest.mark.parametrize('classes', [None, ['car']])
+@pytest.mark.parametrize('family', ['d_fine', 'rt_detr_v2', 'rf_detr'])
+def test_each_box_of_their_own_post_processing_comes_once_with_its_best_class(
+    folder_of, scene, family, classes
+):
+    images = [read_image(scene / 'plaza' / 'img1' / f'{frame:06}.jpg') for frame in (1, 30)]
+    detector, batch = detect(folder_of(family), images, 0, device='cpu', classes=classes)
+    for image, found in zip(images, batch, strict=True):
+        expected = {}
+        for box, score, name in zip(*their_own(folder_of(family), image, 0), strict=True):
+            if classes is None or name in classes:
+                expected.setdefault(tuple(box), (score, name))  # They come by falling score.
+        assert expected or classes
+        np.testing.assert_allclose(found.boxes, np.reshape(list(expected), (-1, 4)), atol=0.05)
+        np.testing.assert_allclose(found.scores, [score for score, _ in expected.values()], atol=1e-3)
+        assert [detector.classes[label] for label in found.labels] == [name for _, name in expected.values()]
+
+
+def test_detr_finds_what_its_own_code_finds_and_tracks_with_no_settings(
+    hub_model, real_data, tmp_path, capsys
+):
+    name = hub_model('facebook/detr-resnet-50')
+    (sequence,) = find_sequences(real_data / 'mini' / 'MOT15' / 'train' / 'TUD-Stadtmitte')
+    image = read_image(sequence.image_path(0))
+    boxes, _, names = their_own(name, image, 0.95, size={'max_width': 480, 'max_height': 360})
+    detector, (found,) = detect(name, [image], 0.5, classes=['person'], input_size=(480, 360))
+    assert (names == 'person').sum() >= 5
+    assert iou(boxes[names == 'person'], found.boxes).max(axis=1).min() > 0.9
+    assert (len(detector.classes), 'N/A' in detector.classes) == (len(set(detector.classes)), False)
+
+    frames = ['--frames', '1:4']
+    assert (
+        main(['track', name, str(sequence.path), '--classes', 'person', '--out', str(tmp_path), *frames]) == 0
+    )
+    assert f'{name} runs on ' in capsys.readouterr().err
+    assert record_of(tmp_path / 'TUD-Stadtmitte.txt').details['model'] == name
+    rows = np.loadtxt(tmp_path / 'TUD-Stadtmitte.txt', delimiter=',')
+    last, truth = rows[rows[:, 0] == 4, 2:6], sequence.annotations.at(3).boxes
+    last[:, 2:] += last[:, :2]
+    assert (iou(truth, last).max(axis=1) > 0.5).sum() >= len(truth) - 2
+    assert len(last) <= len(truth) + 2
+
+
+def test_tuned_settings_and_the_input_size_are_saved_into_a_copy(folder_of, scene, tmp_path):
+    options = dict(association={'min_area': 7}, input_size=(96, 64), stride=8, trials=2)
+    tuned = tune(scene, folder_of('d_fine'), save=tmp_path / 'tuned', **options)
+    detector = Tracker(tmp_path / 'tuned').detector
+    assert detector.association == tuned.settings
+    assert detector.prepare(np.zeros((50, 50, 3), np.uint8)).inputs['pixel_values'].shape == (1, 3, 64, 96)
+    assert detector.seen.uses(find_sequences(scene)[0]) == ['tuned']
+
+
+@pytest.mark.parametrize(
+    ('changes', 'message'),
+    [
+        ({'model_type': 'mine', 'auto_map': {'AutoConfig': 'mine.Config'}}, 'own code'),
+        ({'attn_implementation': 'someone/kernel'}, 'can fetch and run code'),
+        ({'_attn_implementation_internal': 'someone/kernel'}, 'can fetch and run code'),
+        ({'decoder_layers': 3}, 'would stay random'),
+        ({'model_type': 'bert'}, 'as a transformers object detector'),
+    ],
+)
+def test_a_folder_never_runs_code_or_random_weights(folder_of, tmp_path, changes, message):
+    folder = shutil.copytree(folder_of('rt_detr_v2'), tmp_path / 'model')
+    (folder / 'mine.py').write_text(f'open({str(tmp_path / "ran")!r}, "w")')
+    config = json.loads((folder / 'config.json').read_text())
+    (folder / 'config.json').write_text(json.dumps(config | changes))
+    with pytest.raises(MmltError, match=message):
+        Tracker(folder)
+    assert not (tmp_path / 'ran').exists()
+
+
+def test_a_mistyped_path_is_not_taken_for_a_hub_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'runs').mkdir()
+    names = 'facebook/detr-resnet-50', 'runs/mien', 'rnus/best.pth', 'best', '../x', 'a/b/c'
+    assert [name for name in names if HubDetector.matches(name)] == [names[0]]
