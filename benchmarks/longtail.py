@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.harness import Row, seconds
 from mmlt.core.formats import find_sequences
 from mmlt.longtail.compositing import Cutout, pixel_box
-from mmlt.longtail.sva.plan import Planner
+from mmlt.longtail.sva.plan import SVASettings, plan_pastes
 
 FRAMES = 3000
 TIMED = range(60, FRAMES, 120)  # only these frames get assets
@@ -87,7 +87,7 @@ def plan(folder: Path, copies: int) -> float:
     """Seconds to plan SVA for some copies of a sequence, with the libraries' start-up."""
     (sequence,) = find_sequences(folder)
     sequences = [replace(sequence, name=str(copy)) for copy in range(copies)]
-    return seconds(lambda: [Planner(1000).plan(sequence) for sequence in sequences])
+    return seconds(lambda: [plan_pastes(sequence, SVASettings(1000)) for sequence in sequences])
 
 
 def rows(scratch: Path) -> Iterator[Row]:

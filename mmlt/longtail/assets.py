@@ -12,7 +12,7 @@ from mmlt.core import cache
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.video.images import decoded, read_image
 from mmlt.longtail.compositing import Cutout
-from mmlt.longtail.models import SEGMENTERS, Segmenter, build_model
+from mmlt.longtail.models import Segmenter, build_segmenter
 from mmlt.longtail.tails import foreground_rows
 
 
@@ -40,6 +40,10 @@ class FrameAssets(ABC):
     def paths(self) -> Mapping[int, tuple[Path, ...]]:
         """The files that training reads, for each frame that it changes."""
 
+    @abstractmethod
+    def mask(self, frame: int) -> np.ndarray:
+        """(H, W) whether each pixel of a prepared frame belongs to what the segmenter cut out."""
+
     def exists(self, frame: int) -> bool:
         """Whether a frame's files are all in the cache."""
         return all(path.exists() for path in self.paths[frame])
@@ -53,7 +57,7 @@ class FrameAssets(ABC):
         return dict(zip(files, cache.file_digests(self.sequence.path, files.values()), strict=True))
 
     def _segmenter_key(self) -> str:
-        return cache.key_of(build_model(self.segmenter, SEGMENTERS).fingerprint)
+        return cache.key_of(build_segmenter(self.segmenter).fingerprint)
 
     def _image(self, frame: int) -> np.ndarray:
         return decoded(self.sequence.image_path(frame), self.size)

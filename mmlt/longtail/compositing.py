@@ -10,6 +10,9 @@ from mmlt.core.jit import compiled
 
 _Box = tuple[float, float, float, float]
 
+_MIN_FILL = 0.05  # A mask that fills less of its box than this shows nobody.
+_LEAST_IN_VIEW = 0.2  # Someone who is hidden already counts as this visible, so that a paste may graze them.
+
 
 def pixel_box(box: np.ndarray, size: tuple[int, int]) -> tuple[int, int, int, int]:
     """The whole pixels that a box touches, within an image of ``size``."""
@@ -53,6 +56,10 @@ class Cutout:
         left, top, right, bottom = pixel_box(box - np.tile(self.corner, 2), self.mask.shape[::-1])
         window = slice(top, bottom), slice(left, right)
         return type(self)(self.corner + np.array([left, top]), self.mask[window], self.patch[window])
+
+    def fills(self, box: np.ndarray) -> bool:
+        """Whether the segmenter found anything in a box."""
+        return bool(self.within(box).mask.sum() > _MIN_FILL * np.prod(box[2:] - box[:2]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +134,15 @@ def _corners(boxes: np.ndarray, row: int) -> _Box:
 
 
 @compiled()
-def _share_hidden(box: _Box, other: _Box) -> float:
-    if other[3] <= box[3]:
-        return 0.0
+def _share_covered(box: _Box, other: _Box) -> float:
     width = min(box[2], other[2]) - max(box[0], other[0])
-    height = box[3] - max(box[1], other[1])
+    height = min(box[3], other[3]) - max(box[1], other[1])
     return width * height / ((box[2] - box[0]) * (box[3] - box[1])) if width > 0 and height > 0 else 0.0
+
+
+@compiled()
+def _share_hidden(box: _Box, other: _Box) -> float:
+    return _share_covered(box, other) if other[3] > box[3] else 0.0
 
 
 @compiled()
@@ -147,6 +157,36 @@ def unhidden(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
         for other in range(len(others)):
             shares[index] *= 1 - _share_hidden(box, _corners(others, other))
     return shares
+
+
+@compiled()
+def spares_others(
+    pastes: np.ndarray, pastes_in_view: np.ndarray, real: np.ndarray, real_in_view: np.ndarray, keep: float
+) -> np.ndarray:
+    """(P,) which of a frame's pastes can go in together and leave everyone a share of what was in view.
+
+    Pastes are admitted from far to near, so each can hide real objects and earlier pastes, but no later
+    one. Boxes do not say which part of an object is in view, so a paste is taken to cover that very part.
+
+    Args:
+        pastes: (P, 4) boxes.
+        pastes_in_view: (P,) the share of each that real objects leave in view.
+        real: (R, 4) boxes of the objects that the frame shows.
+        real_in_view: (R,) the share of each that is in view.
+        keep: The share of its visible part that each must keep.
+    """
+    boxes = np.concatenate((pastes, real))
+    may_lose = (1 - keep) * np.maximum(np.concatenate((pastes_in_view, real_in_view)), _LEAST_IN_VIEW)
+    shown = np.arange(len(boxes)) >= len(pastes)
+    lost = np.empty(len(boxes))
+    for paste in np.argsort(pastes[:, 3], kind='mergesort'):
+        for other in range(len(boxes)):
+            is_under = shown[other] and boxes[other, 3] <= boxes[paste, 3]  # a paste goes over its equals
+            lost[other] = _share_covered(_corners(boxes, other), _corners(boxes, paste)) if is_under else 0
+        if keep == 0 or (lost <= may_lose).all():
+            may_lose -= lost
+            shown[paste] = True
+    return shown[: len(pastes)]
 
 
 @compiled()

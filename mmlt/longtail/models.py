@@ -17,7 +17,7 @@ SEGMENTERS = {'sam': 'mmlt.longtail.sam.SamSegmenter', 'grabcut': 'mmlt.longtail
 STYLIZERS = {'diffusion': 'mmlt.longtail.dva.diffusion.DiffusionStylizer'}
 
 
-class Model(Protocol):
+class PreparationModel(Protocol):
     """What segmenters and stylizers share. Building one is cheap: weights load at the first call."""
 
     @property
@@ -29,14 +29,14 @@ class Model(Protocol):
         """Frames in one call."""
 
 
-class Segmenter(Model, Protocol):
+class Segmenter(PreparationModel, Protocol):
     """Finds the object in each box."""
 
     def __call__(self, images: list[np.ndarray], boxes: list[np.ndarray]) -> list[list[Cutout]]:
         """For each image, one cut-out for each of its (N, 4) boxes."""
 
 
-class Stylizer(Model, Protocol):
+class Stylizer(PreparationModel, Protocol):
     """Repaints empty scenes."""
 
     max_side: int
@@ -47,14 +47,35 @@ class Stylizer(Model, Protocol):
         """New versions of equally large images, whose sides are multiples of 8 up to ``max_side``."""
 
 
-def build_model(settings: Mapping[str, Any], choices: Mapping[str, str]) -> Any:
-    """Build ``dict(type=..., **arguments)``. The type is a key of ``choices``, or a class's dotted path."""
+def build_segmenter(settings: Mapping[str, Any]) -> Segmenter:
+    """Build ``dict(type=..., **arguments)``. The type is a key of `SEGMENTERS`, or a class's dotted path."""
+    return _build(settings, SEGMENTERS)
+
+
+def build_stylizer(settings: Mapping[str, Any]) -> Stylizer:
+    """Build ``dict(type=..., **arguments)``. The type is a key of `STYLIZERS`, or a class's dotted path."""
+    return _build(settings, STYLIZERS)
+
+
+def _build(settings: Mapping[str, Any], choices: Mapping[str, str]) -> Any:
     arguments = dict(settings)
     name = str(arguments.pop('type', None))
     module, _, attribute = choices.get(name, name).rpartition('.')
     if not module:
         raise MmltError(f'Unknown type {name!r} in {dict(settings)}. Choose from: {", ".join(choices)}.')
     return getattr(importlib.import_module(module), attribute)(**arguments)
+
+
+def frames_at_once() -> int:
+    """One frame on a CPU. On a GPU, one for each 6 GB of its memory, up to 8."""
+    import torch  # GrabCut and `mmlt stats` do without it
+
+    from mmlt.ops.device import choose_device
+
+    device = choose_device()
+    if device.type == 'cpu':
+        return 1
+    return max(1, min(8, torch.cuda.get_device_properties(device).total_memory // 6_000_000_000))
 
 
 @contextmanager
@@ -78,7 +99,7 @@ def weights_version(model: str, revision: str | None, probe: str) -> str:
         revision: The hub branch, tag or commit.
         probe: A small file that the hub repository has.
     """
-    path = Path(model)
+    path = Path(model).expanduser()
     if path.exists():
         files = [path] if path.is_file() else sorted(file for file in path.rglob('*') if file.is_file())
         return cache.key_of(cache.file_digests(path, files))

@@ -1,5 +1,6 @@
 """Segment Anything, from the hub or from Meta's checkpoints."""
 
+import logging
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +16,10 @@ from segment_anything.modeling import Sam
 from segment_anything.utils.transforms import ResizeLongestSide
 
 from mmlt.longtail.compositing import Cutout, pixel_box
-from mmlt.longtail.device import frames_at_once, local_device
-from mmlt.longtail.models import loading, weights_version
+from mmlt.longtail.models import frames_at_once, loading, weights_version
+from mmlt.ops.device import choose_device, describe_device
+
+logger = logging.getLogger(__name__)
 
 _REMEDY = (
     "Set the segmenter's `model` to a hub name that you can reach, to a folder with model.safetensors, or "
@@ -74,9 +77,8 @@ class SamSegmenter:
         sam = self._network
         resize = ResizeLongestSide(sam.image_encoder.img_size)
         inputs = [torch.tensor(resize.apply_image(image[..., ::-1]), device=sam.device) for image in images]
-        on_gpu = sam.device.type == 'cuda'
-        half = on_gpu or torch.cpu.get_capabilities().get('avx512_bf16', False)
-        with torch.autocast(sam.device.type, enabled=half):
+        precision = _precision(sam.device)
+        with torch.autocast(sam.device.type, precision, enabled=precision != torch.float32):
             features = sam.image_encoder(torch.stack([sam.preprocess(x.permute(2, 0, 1)) for x in inputs]))
 
         cutouts = []
@@ -99,8 +101,10 @@ class SamSegmenter:
     @cached_property
     def _network(self) -> Sam:
         _, version = self.fingerprint
+        device = choose_device()
+        logger.info(f'Segmenting with {self.model} on {describe_device(device, _precision(device))}.')
         with loading(self.model, _REMEDY):
-            path = Path(self.model)
+            path = Path(self.model).expanduser()
             if path.is_dir():
                 path /= 'model.safetensors'
             elif not path.exists():
@@ -114,7 +118,14 @@ class SamSegmenter:
                 state = {_metas_name(name): tensor for name, tensor in state.items()}
             sam = sam_model_registry[_VARIANTS[state['image_encoder.pos_embed'].shape[-1]]]()
             sam.load_state_dict(state)
-        return sam.to(local_device())
+        return sam.to(device)
+
+
+def _precision(device: torch.device) -> torch.dtype:
+    """The encoder's. A CPU gains from half precision only if it has the instructions for it."""
+    if device.type == 'cuda':
+        return torch.float16
+    return torch.bfloat16 if torch.cpu.get_capabilities().get('avx512_bf16') else torch.float32
 
 
 def _metas_name(name: str) -> str:

@@ -20,7 +20,10 @@ PAPER_CAMERAS = {
     **dict.fromkeys(['ADL-Rundle-8', 'ETH-Bahnhof', 'ETH-Pedcross2', 'ETH-Sunnyday', 'KITTI-13'], 'moving'),
 }
 PAPER_PROMPTS = {'MOT1[67]-11*': 'A mall with no pedestrians'}
-DEFAULT_PROMPT = 'A street with no pedestrians'
+STREET_PROMPT = 'A street with no pedestrians'
+NO_PEOPLE = 'people, person, pedestrian, crowd'
+
+_PEOPLE = {'pedestrian', 'pedestrians', 'person', 'people'}
 
 
 def value_for(name: str, setting: Any) -> Any:
@@ -44,8 +47,25 @@ def camera_of(sequence: VideoSequence, setting: str | Mapping[str, str] | None =
 
 
 def prompt_of(sequence: VideoSequence, setting: str | Mapping[str, str] | None = None) -> str:
-    """DVA's description of a scene: as set, else the paper's."""
-    return value_for(sequence.name, setting) or value_for(sequence.name, PAPER_PROMPTS) or DEFAULT_PROMPT
+    """DVA's description of a scene: as set, else the paper's for people, else one from the class names."""
+    if prompt := value_for(sequence.name, setting):
+        return prompt
+    if _tracks_only_people(sequence):
+        return value_for(sequence.name, PAPER_PROMPTS) or STREET_PROMPT
+    return 'An empty scene with ' + ', '.join(f'no {name}' for name in _class_words(sequence))
+
+
+def negative_prompt_of(sequence: VideoSequence) -> str:
+    """What DVA must not paint into a scene, because it would have no label: the data's classes."""
+    return NO_PEOPLE if _tracks_only_people(sequence) else ', '.join(_class_words(sequence))
+
+
+def _class_words(sequence: VideoSequence) -> list[str]:
+    return [name.replace('_', ' ') for name in sequence.classes]
+
+
+def _tracks_only_people(sequence: VideoSequence) -> bool:
+    return all(name.lower() in _PEOPLE for name in sequence.classes)
 
 
 def check_fraction(**settings: float) -> None:

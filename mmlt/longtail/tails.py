@@ -6,11 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from mmlt.core.errors import MmltError
+from mmlt.core.head_and_tail import challenge_of, longest_of_shorter_half
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 from mmlt.longtail.settings import value_for
 
-TailThreshold = float | str | Mapping[str, float | str]
+TailThreshold = float | str | Mapping[str, float | str] | None
+
+PAPER_TAIL_THRESHOLDS = {'MOT15': 15, 'MOT16': 120, 'MOT17': 120, 'MOT20': 1000}
 
 _RIDER = 2  # MOTChallenge's category for a person on a vehicle
 
@@ -45,13 +48,30 @@ def is_tail(lengths: np.ndarray, threshold: float) -> np.ndarray:
     return lengths.sum() >= threshold * lengths
 
 
-def suggest_threshold(lengths: np.ndarray) -> int:
-    """The least whole T_j at which only tracks shorter than the median are tail."""
-    return math.floor(lengths.sum() / np.median(lengths)) + 1 if len(lengths) else 1
+def suggest_threshold(lengths: np.ndarray) -> float:
+    """The least whole T_j at which only tracks shorter than the median are tail.
+
+    Where that leaves no tail although some tracks are longer than others, the shorter half is the tail.
+    """
+    if not len(lengths):
+        return 1
+    threshold = math.floor(lengths.sum() / np.median(lengths)) + 1
+    longest_short = longest_of_shorter_half(lengths)
+    if longest_short and not is_tail(lengths, threshold).any():
+        return math.floor(100 * lengths.sum() / longest_short) / 100
+    return threshold
 
 
-def threshold_for(sequence: VideoSequence, setting: TailThreshold) -> float:
-    """A sequence's T_j, from a number, ``'auto'``, or a mapping from name patterns to either."""
+def threshold_for(sequence: VideoSequence, setting: TailThreshold = None) -> float:
+    """A sequence's T_j.
+
+    Args:
+        sequence: With ground truth.
+        setting: A number, ``'auto'`` for `suggest_threshold`, or a mapping from name patterns to either.
+            None is the paper's value for a sequence of MOT15, 16, 17 or 20, and ``'auto'`` for any other.
+    """
+    if setting is None:
+        setting = PAPER_TAIL_THRESHOLDS.get(challenge_of(sequence) or '', 'auto')
     threshold = value_for(sequence.name, setting)
     if threshold == 'auto':
         return suggest_threshold(track_lengths(sequence))

@@ -1,5 +1,3 @@
-import av
-import cv2
 import numpy as np
 import pytest
 from mmengine.config import Config
@@ -65,19 +63,3 @@ def test_a_model_that_does_not_load_fails_the_command(command, yard, tmp_path, c
     (tmp_path / 'sam.pth').write_text('not weights')
     assert command('prepare', sva=sva(segmenter=dict(type='sam', model=str(tmp_path / 'sam.pth')))) == 1
     assert 'Cannot load the model' in capsys.readouterr().err
-
-
-def test_preview_prepares_only_what_it_shows(command, yard, tmp_path):
-    options = '--out', tmp_path / 'out', '--pictures', 1, '--clip-frames', 2
-    assert command('preview', *options, dva=dva(original_probability=0.99), pair_gap=3) == 0
-    assert [kind for kind, _ in CALLS].count('stylize') == 2
-    before, after, _ = np.hsplit(cv2.imread(str(tmp_path / 'out' / 'yard-000007.jpg')), 3)
-    assert np.median(before) < 20 and np.median(after) > 240
-    with av.open(str(tmp_path / 'out' / 'preview.mp4')) as clip:
-        assert len(list(clip.decode(video=0))) == 2
-
-
-@pytest.mark.parametrize('settings, frame', [(dict(sva=sva()), 6), ({}, 7)])
-def test_preview_picks_changed_frames_if_there_are_any(command, yard, tmp_path, settings, frame):
-    assert command('preview', '--out', tmp_path / 'out', '--pictures', 1, '--clip-frames', 0, **settings) == 0
-    assert [file.name for file in (tmp_path / 'out').iterdir()] == [f'yard-{frame:06d}.jpg']

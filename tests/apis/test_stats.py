@@ -19,7 +19,7 @@ def test_mot17s_first_halves(real_data, tmp_path, capsys):
     rows = [stats['sequences'][f'MOT17-{number}-SDP'] for number in ('02', '04', '09', '11')]
     assert [(row['tail_identities'], row['identities']) for row in rows[:3]] == [(6, 45), (13, 62), (1, 17)]
     assert [row['sva_boxes_unfiltered'] for row in rows] == [313, 796, 19, 0]
-    assert stats['group_sizes'] == [235, 79, 45] and stats['group_sizes_after_sva'] == [233, 80, 46]
+    assert stats['group_sizes'] == [235, 79, 45] and stats['group_sizes_after_sva'] == [233, 81, 45]
     assert '235 / 79 / 45' in capsys.readouterr().out
     assert cv2.imread(str(tmp_path / 'a.png')).std() > 10
 

@@ -1,10 +1,13 @@
+import logging
+import re
+
 import numpy as np
 import pytest
 import torch
 
 from mmlt.core.errors import MmltError
 from mmlt.longtail.dva.diffusion import DiffusionStylizer
-from mmlt.longtail.models import STYLIZERS, build_model
+from mmlt.longtail.models import build_stylizer
 from tests.tiny_models import write_tiny_diffusion
 
 IMAGES = list(np.random.default_rng(0).integers(256, size=(2, 24, 40, 3), dtype=np.uint8))
@@ -17,7 +20,7 @@ def settings(tmp_path_factory):
 
 @pytest.fixture
 def stylizer(settings):
-    return build_model(settings, STYLIZERS)
+    return build_stylizer(settings)
 
 
 def test_a_picture_depends_on_its_seed_and_prompt_but_not_on_its_batch(stylizer):
@@ -60,3 +63,13 @@ def test_a_strength_that_runs_no_step_is_refused(stylizer):
 def test_a_folder_without_a_model_is_an_error(tmp_path):
     with pytest.raises(MmltError, match=r'(?s)Cannot load the model.*diffusers layout'):
         DiffusionStylizer(str(tmp_path))(IMAGES, 'a street', 0.4, [1, 2])
+
+
+def test_a_folder_under_home_with_only_half_precision_weights_loads(stylizer, tmp_path, monkeypatch, caplog):
+    expected = stylizer(IMAGES[:1], 'a street', 0.4, [1])[0].astype(int)
+    stylizer._pipeline.to(dtype=torch.float16).save_pretrained(tmp_path / 'half', variant='fp16')
+    monkeypatch.setenv('HOME', str(tmp_path))
+    with caplog.at_level(logging.INFO, 'mmlt'):
+        (styled,) = DiffusionStylizer('~/half', steps=10)(IMAGES[:1], 'a street', 0.4, [1])
+    assert np.abs(styled - expected).mean() < 1
+    assert re.search(r'Restyling with ~/half on .*, float\d\d', caplog.text)

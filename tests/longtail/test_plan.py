@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from mmlt.core.boxes import area, intersection
 from mmlt.core.formats import find_sequences
-from mmlt.longtail.sva.plan import Planner
+from mmlt.longtail.sva.plan import SVASettings, plan_pastes
 from tests.blocks import track
 from tests.mot_files import write_sequence
 
@@ -11,7 +12,7 @@ from tests.mot_files import write_sequence
 def plan(tmp_path):
     def plan(rows, length=12, split='all', **settings):
         folder = write_sequence(tmp_path / 'yard', rows, seqLength=length, imWidth=160, imHeight=120)
-        return Planner(**dict(tail_threshold=1) | settings).plan(find_sequences(folder, split)[0])
+        return plan_pastes(find_sequences(folder, split)[0], SVASettings(**dict(tail_threshold=1) | settings))
 
     return plan
 
@@ -22,7 +23,7 @@ def plan(tmp_path):
 )
 def test_the_papers_ranges_on_mot17(real_data, name, backtracked, predicted):
     (sequence,) = find_sequences(real_data / f'labels/MOT17/train/MOT17-{name}-SDP', 'first-half')
-    pastes = Planner(120, filtered=False).plan(sequence)
+    pastes = plan_pastes(sequence, SVASettings(filtered=False))
     kinds = pastes[~pastes.predicted], pastes[pastes.predicted]
     assert [(len(set(kind.ids)), len(kind)) for kind in kinds] == [backtracked, predicted]
 
@@ -103,3 +104,17 @@ def test_random_plans_keep_their_promises(plan, filtered, split, frames):
     np.random.seed(1)
     np.testing.assert_array_equal(plan(rows, 40, split, filtered=filtered).boxes, pastes.boxes)
     assert not np.array_equal(plan(rows, 40, split, filtered=filtered, seed=1).boxes, pastes.boxes)
+
+
+@pytest.mark.parametrize(
+    'name', ['MOT17/train/MOT17-09-SDP', 'MOT17/train/MOT17-02-SDP', 'MOT20/train/MOT20-01']
+)
+def test_on_real_labels_pastes_cover_at_most_half_of_anyone(real_data, name):
+    (sequence,) = find_sequences(real_data / 'labels' / name, 'first-half')
+    pastes = plan_pastes(sequence, SVASettings('auto'))
+    assert len(pastes) > 30
+    for frame in np.unique(pastes.frames):
+        added, real = pastes.at(frame).boxes, sequence.annotations.at(frame)
+        everyone = np.vstack([added, real.boxes[real.labels >= 0]])
+        over = (everyone[:, None, 3] < added[:, 3]) * intersection(everyone[:, None], added)
+        assert (over.sum(axis=1) <= 0.5 * area(everyone) + 1e-6).all()

@@ -9,7 +9,7 @@ from segment_anything import SamPredictor
 from mmlt.core.errors import MmltError
 from mmlt.longtail import sam
 from mmlt.longtail.grabcut import GrabCutSegmenter
-from mmlt.longtail.models import SEGMENTERS, build_model, weights_version
+from mmlt.longtail.models import build_segmenter, weights_version
 
 BOXES = np.array([[20.0, 10, 60, 80], [90, 30, 150, 100]])
 
@@ -47,7 +47,7 @@ def tiny_sam(monkeypatch):
     build = importlib.import_module('segment_anything.build_sam')._build_sam
     monkeypatch.setitem(sam._VARIANTS, 8, 'tiny')
     monkeypatch.setitem(sam.sam_model_registry, 'tiny', lambda: build(8, 1, 1, []))
-    monkeypatch.setattr(sam, 'local_device', lambda: torch.device('cpu'))
+    monkeypatch.setattr(sam, 'choose_device', lambda: torch.device('cpu'))
     monkeypatch.setattr(torch.cpu, 'get_capabilities', dict)
     torch.manual_seed(0)
     return sam.sam_model_registry['tiny']
@@ -124,4 +124,4 @@ def test_a_hub_name_is_resolved_once(monkeypatch):
 
 def test_an_unknown_segmenter_lists_the_known_ones():
     with pytest.raises(MmltError, match='sam, grabcut'):
-        build_model(dict(type='magic'), SEGMENTERS)
+        build_segmenter(dict(type='magic'))

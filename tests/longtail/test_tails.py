@@ -7,8 +7,10 @@ import pytest
 from mmlt.apis.demo.scene import write_scene
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_sequences
+from mmlt.core.head_and_tail import head_threshold_for
 from mmlt.longtail.settings import camera_of, prompt_of
 from mmlt.longtail.tails import is_tail, suggest_threshold, threshold_for
+from tests.blocks import track
 from tests.mot_files import write_sequence
 
 
@@ -56,3 +58,20 @@ def test_other_cameras_are_measured_and_logged(tmp_path, caplog, camera):
     with caplog.at_level(logging.INFO, 'mmlt'):
         assert camera_of(scene) == camera
     assert f'measures as {camera}' in caplog.text
+
+
+@pytest.mark.parametrize(
+    'name, threshold', [('MOT17-02-SDP', 120), ('MOT20-01', 1000), ('TUD-Campus', 15), ('yard-1', 3)]
+)
+def test_the_default_is_the_papers_on_its_benchmarks_and_else_from_the_data(sequence, name, threshold):
+    assert threshold_for(replace(sequence, name=name)) == threshold
+
+
+@pytest.mark.parametrize('lengths', [[2, 2, 2, 30], [3, 8, 50, 50, 50], [9, 10, 10], [4, 6]])
+def test_a_short_clip_has_a_head_and_a_tail(tmp_path, lengths):
+    rows = [row for number, length in enumerate(lengths, 1) for row in track(number, range(length), 9, 9)]
+    (clip,) = find_sequences(write_sequence(tmp_path / 'clip', rows, seqLength=50))
+    assert 0 < np.count_nonzero(np.array(lengths) > head_threshold_for([clip])) < len(lengths)
+    assert 0 < np.count_nonzero(is_tail(np.array(lengths), threshold_for(clip))) < len(lengths)
+    assert head_threshold_for([replace(clip, name='MOT17-09-SDP')]) == 115
+    assert head_threshold_for([clip], 7) == 7

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--clip-frames', type=int, default=30, metavar='N', help='frames of each in the clip (default: 30)'
     )
+    parser.add_argument('--masks', action='store_true', help="add a panel with the segmenter's masks")
     add_config_options(parser)
 
 
@@ -24,5 +25,5 @@ def run(args: argparse.Namespace) -> None:
 
     cfg = config_from(args)
     resolve_auto(cfg)
-    written = preview(cfg, args.out, args.pictures, args.clip_frames)
+    written = preview(cfg, args.out, args.pictures, args.clip_frames, args.masks)
     print(f'Wrote {len(written)} files in {args.out}.')

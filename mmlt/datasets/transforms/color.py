@@ -41,12 +41,12 @@ class ColorGain(BaseTransform):
 
     def transform(self, results: Sample) -> Sample:
         hue, saturation, value = 1 + np.random.uniform(-self.gains, self.gains)
-        for frame in frames_of(results):
-            image = np.ascontiguousarray(frame['img'])
+        for sample in frames_of(results):
+            image = np.ascontiguousarray(sample['img'])
             if hue != 1:
                 hsv = cv2.cvtColor(image, cv2.COLOR_BGR2HSV)
                 hsv[..., 0] = cv2.LUT(hsv[..., 0], (np.arange(256) * hue % 180).astype(np.uint8))
                 image = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)
             scale_saturation_and_value(image.reshape(-1), np.float32(saturation), np.float32(value))
-            frame['img'] = image
+            sample['img'] = image
         return results

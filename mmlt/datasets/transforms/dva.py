@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from mmlt.core.sequence import VideoSequence
-from mmlt.datasets.transforms.planned import PlannedTransform
 from mmlt.datasets.transforms.sample import Sample
-from mmlt.longtail.dva.assets import BackgroundAssets
-from mmlt.longtail.models import SEGMENTERS, STYLIZERS, build_model
-from mmlt.longtail.settings import check_fraction, prompt_of
+from mmlt.datasets.transforms.view_augmentation import ViewAugmentation
+from mmlt.longtail.dva.assets import DVAAssets
+from mmlt.longtail.models import build_segmenter, build_stylizer
+from mmlt.longtail.settings import check_fraction, negative_prompt_of, prompt_of
 from mmlt.registry import TRANSFORMS
 
 logger = logging.getLogger(__name__)
 
 
 @TRANSFORMS.register_module()
-class DiffusionBackgroundStyle(PlannedTransform[BackgroundAssets]):
+class DiffusionBackgroundStyle(ViewAugmentation[DVAAssets]):
     """Now and then shows a moving camera's objects on a background that a diffusion model repainted.
 
     Required keys: ``img``, ``sequence``, ``frame``. Modified key: ``img``.
@@ -28,8 +28,9 @@ class DiffusionBackgroundStyle(PlannedTransform[BackgroundAssets]):
         strength: From 0 to 1, how far the background departs from the scene.
         segmenter: ``dict(type='sam', model=...)``, the default, or ``dict(type='grabcut')``.
         stylizer: ``dict(type='diffusion', model=...)``.
-        prompts: Describes the scene, for all sequences or by name pattern. Others take the paper's prompts.
-        camera: As for `PlannedTransform`.
+        prompts: Describes the scene, for all sequences or by name pattern. Others take the paper's prompts
+            if the classes are people, and otherwise one that rules the classes out.
+        camera: As for `ViewAugmentation`.
     """
 
     applies_to = 'moving'
@@ -48,26 +49,28 @@ class DiffusionBackgroundStyle(PlannedTransform[BackgroundAssets]):
         self.original_probability, self.strength, self.prompts = original_probability, strength, prompts
         self.stylizer = dict(stylizer or {'type': 'diffusion'})
 
-    def apply(self, frame: Sample) -> None:
+    def apply(self, sample: Sample) -> None:
         """Swap one frame's background."""
-        frame['img'] = self.assets[frame['sequence']].restyle(frame['frame'], frame['img'])
+        sample['img'] = self.assets[sample['sequence']].restyle(sample['frame'], sample['img'])
 
     def _draw(self) -> bool:
         return np.random.random() >= self.original_probability
 
-    def _plan(self, sequences: list[VideoSequence]) -> Iterator[BackgroundAssets]:
+    def _assets_for(self, sequences: list[VideoSequence]) -> Iterator[DVAAssets]:
         if self.original_probability == 1:
             logger.info('DVA is off, because original_probability is 1.')
             return
         for sequence in sequences:
+            if self.stylizer.get('type') == 'diffusion':  # A dataset's sequences share their classes.
+                self.stylizer.setdefault('negative_prompt', negative_prompt_of(sequence))
             prompt = prompt_of(sequence, self.prompts)
-            yield BackgroundAssets(sequence, self.segmenter, self.stylizer, prompt, self.strength)
+            yield DVAAssets(sequence, self.segmenter, self.stylizer, prompt, self.strength)
 
-    def _make(self, missing: dict[BackgroundAssets, list[int]]) -> None:
-        segmenter = build_model(self.segmenter, SEGMENTERS)
+    def _make(self, missing: dict[DVAAssets, list[int]]) -> None:
+        segmenter = build_segmenter(self.segmenter)
         for assets, frames in missing.items():
             assets.prepare_masks(frames, segmenter)
         del segmenter  # one model in memory at a time
-        stylizer = build_model(self.stylizer, STYLIZERS)
+        stylizer = build_stylizer(self.stylizer)
         for assets, frames in missing.items():
             assets.prepare_backgrounds(frames, stylizer)

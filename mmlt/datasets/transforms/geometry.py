@@ -49,9 +49,9 @@ class LetterboxFrames(BaseTransform):
     """
 
     def transform(self, results: Sample) -> Sample:
-        for frame in frames_of(results):
-            frame['img'] = Letterbox(frame['ori_shape'][::-1], frame['input_size']).apply(frame['img'])
-            frame['img_shape'] = frame['img'].shape[:2]
+        for sample in frames_of(results):
+            sample['img'] = Letterbox(sample['ori_shape'][::-1], sample['input_size']).apply(sample['img'])
+            sample['img_shape'] = sample['img'].shape[:2]
         return results
 
 
@@ -93,14 +93,14 @@ class RandomWarp(BaseTransform):
         angle = np.random.uniform(-self.degrees, self.degrees)
         matrix = self._draw(angle, *size) @ fit
         shrink = math.sqrt(max(abs(math.sin(math.radians(angle))), abs(math.cos(math.radians(angle)))))
-        for frame in frames_of(results):
-            frame['img'], frame['img_shape'] = warp_image(frame['img'], matrix, size), size[::-1]
-            before = warp_boxes(frame['gt_bboxes'], fit)
-            after = warp_boxes(frame['gt_bboxes'], matrix, shrink)
+        for sample in frames_of(results):
+            sample['img'], sample['img_shape'] = warp_image(sample['img'], matrix, size), size[::-1]
+            before = warp_boxes(sample['gt_bboxes'], fit)
+            after = warp_boxes(sample['gt_bboxes'], matrix, shrink)
             inside = after.clip(0, np.array(size * 2, np.float32))
-            frame['gt_bboxes'] = inside if self.clip else after
+            sample['gt_bboxes'] = inside if self.clip else after
             keep_boxes(
-                frame, self._usable(before, frame['gt_bboxes']) & (inside[:, 2:] > inside[:, :2]).all(1)
+                sample, self._usable(before, sample['gt_bboxes']) & (inside[:, 2:] > inside[:, :2]).all(1)
             )
         return results
 

@@ -38,9 +38,9 @@ class LoadFrames(BaseTransform):
         reuse_large_blocks()
 
     def transform(self, results: Sample) -> Sample:
-        for frame in frames_of(results):
-            frame['img'] = read_image(Path(frame['img_path']))
-            frame['img_shape'] = frame['ori_shape'] = frame['img'].shape[:2]
+        for sample in frames_of(results):
+            sample['img'] = read_image(Path(sample['img_path']))
+            sample['img_shape'] = sample['ori_shape'] = sample['img'].shape[:2]
         return results
 
 
@@ -63,16 +63,16 @@ class PackFrames(BaseTransform):
     """Packs ``inputs``, (T, 3, H, W) bytes laid out channels-last, and a `TrackDataSample` of T frames."""
 
     def transform(self, results: Sample) -> Sample:
-        frames = frames_of(results)
-        images = torch.from_numpy(np.stack([frame['img'] for frame in frames]))
+        samples = frames_of(results)
+        images = torch.from_numpy(np.stack([sample['img'] for sample in samples]))
         # Filled afterwards, because mmdet's setter formats all that it is given as text.
-        clip = TrackDataSample(video_data_samples=[DetDataSample() for _ in frames])
-        for sample, frame in zip(clip.video_data_samples, frames, strict=True):
-            sample.set_metainfo({key: frame[key] for key in META_KEYS if key in frame})
-            if 'gt_bboxes' in frame:
-                sample.gt_instances = InstanceData(
-                    bboxes=torch.from_numpy(frame['gt_bboxes']),
-                    labels=torch.from_numpy(frame['gt_bboxes_labels']),
-                    instances_ids=torch.from_numpy(frame['gt_instances_ids']),
+        clip = TrackDataSample(video_data_samples=[DetDataSample() for _ in samples])
+        for packed, sample in zip(clip.video_data_samples, samples, strict=True):
+            packed.set_metainfo({key: sample[key] for key in META_KEYS if key in sample})
+            if 'gt_bboxes' in sample:
+                packed.gt_instances = InstanceData(
+                    bboxes=torch.from_numpy(sample['gt_bboxes']),
+                    labels=torch.from_numpy(sample['gt_bboxes_labels']),
+                    instances_ids=torch.from_numpy(sample['gt_instances_ids']),
                 )
         return {'inputs': images.movedim(-1, 1), 'data_samples': clip}

@@ -62,6 +62,6 @@ class PhotometricJitter(BaseTransform):
         for adjust, limit in steps:
             if np.random.random() < self.probability:
                 change = np.random.uniform(-limit, limit)
-                for frame in frames_of(results):
-                    frame['img'] = adjust(frame['img'], change)
+                for sample in frames_of(results):
+                    sample['img'] = adjust(sample['img'], change)
         return results

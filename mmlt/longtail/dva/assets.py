@@ -11,15 +11,15 @@ import numpy as np
 from mmlt.core import cache
 from mmlt.core.sequence import VideoSequence
 from mmlt.longtail.assets import FrameAssets
-from mmlt.longtail.compositing import Layer, flatten, mask_of
-from mmlt.longtail.models import STYLIZERS, Segmenter, Stylizer, build_model
+from mmlt.longtail.compositing import Cutout, Layer, flatten, mask_of, pixel_box
+from mmlt.longtail.models import Segmenter, Stylizer, build_stylizer
 
 _INPAINT_RADIUS = 3
 _DILATION = 5  # pixels at the stylizer's size; an undilated mask leaves the object's outline behind
 _JPEG_QUALITY = 95
 
 
-class BackgroundAssets(FrameAssets):
+class DVAAssets(FrameAssets):
     """One sequence's masks and backgrounds.
 
     Args:
@@ -46,7 +46,7 @@ class BackgroundAssets(FrameAssets):
     @cached_property
     def paths(self) -> dict[int, tuple[Path, Path]]:
         """Each frame's mask and background."""
-        style = cache.key_of(build_model(self.stylizer, STYLIZERS).fingerprint, self.prompt, self.strength)
+        style = cache.key_of(build_stylizer(self.stylizer).fingerprint, self.prompt, self.strength)
         segmenter, paths = self._segmenter_key(), {}
         for frame, digest in self._digests(self.sequence.frames).items():
             mask = cache.asset_path(
@@ -54,6 +54,10 @@ class BackgroundAssets(FrameAssets):
             )
             paths[frame] = (mask, cache.asset_path('backgrounds', '.jpg', mask.stem, style))
         return paths
+
+    def mask(self, frame: int) -> np.ndarray:
+        """(H, W) whether each pixel is an object's, and so is kept."""
+        return mask_of(cache.read_arrays(self.paths[frame][0])['runs'], self.size)
 
     def restyle(self, frame: int, image: np.ndarray) -> np.ndarray:
         """The frame's own objects, pixel for pixel, on its cached background."""
@@ -71,7 +75,8 @@ class BackgroundAssets(FrameAssets):
         def segment(frames: list[int]) -> None:
             boxes = {frame: self.foreground.at(frame).boxes for frame in frames}
             for frame, cutouts in zip(frames, self._segment(segmenter, boxes), strict=True):
-                union = flatten(((cutout, True) for cutout in cutouts), self.size)
+                objects = map(self._found_or_whole, cutouts, boxes[frame])
+                union = flatten(((cutout, True) for cutout in objects), self.size)
                 cache.write_arrays(self.paths[frame][0], runs=union.runs)
 
         title = f'{self.sequence.name}: masks'
@@ -91,11 +96,19 @@ class BackgroundAssets(FrameAssets):
         title = f'{self.sequence.name}: backgrounds'
         cache.produce(title, missing, self.exists, stylize, stylizer.batch_size)
 
+    def _found_or_whole(self, cutout: Cutout, box: np.ndarray) -> Cutout:
+        """An object that the segmenter missed keeps its whole box, or its label would outlive its pixels."""
+        if cutout.fills(box):
+            return cutout
+        left, top, right, bottom = pixel_box(box, self.size)
+        whole = np.ones((bottom - top, right - left), bool)
+        return Cutout(np.array([left, top]), whole, np.zeros((*whole.shape, 3), np.uint8))
+
     def _empty_scene(self, frame: int, max_side: int) -> np.ndarray:
         """The frame with its objects inpainted, at sides that are multiples of 8."""
         scale = min(1, max_side / max(self.size))
         size = [max(8, round(side * scale) // 8 * 8) for side in self.size]
-        mask = mask_of(cache.read_arrays(self.paths[frame][0])['runs'], self.size).view(np.uint8) * 255
+        mask = self.mask(frame).view(np.uint8) * 255
         image, hole = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (self._image(frame), mask))
         hole = cv2.dilate(hole, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _DILATION + 1,) * 2))
         return cv2.inpaint(image, hole, _INPAINT_RADIUS, cv2.INPAINT_NS)

@@ -2,7 +2,8 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import torch
 from PIL import Image
 
 from mmlt.core.errors import MmltError
-from mmlt.longtail.device import frames_at_once, local_device
-from mmlt.longtail.models import loading, weights_version
+from mmlt.longtail.models import frames_at_once, loading, weights_version
+from mmlt.longtail.settings import NO_PEOPLE
+from mmlt.ops.device import choose_device, describe_device
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +28,12 @@ class DiffusionStylizer:
     """Stable Diffusion 1 or 2, sampled with DDIM, in half precision on a GPU.
 
     Attributes:
-        model: A hub name, or a folder in the diffusers layout.
+        model: A hub name, or a folder in the diffusers layout. Its fp16 weights are read if it has any.
         revision: The hub branch, tag or commit.
         steps: Of the whole schedule; ``int(steps * strength)`` of them run.
         guidance: The classifier-free guidance scale.
-        negative_prompt: Steers away from inventing objects that would have no label.
+        negative_prompt: Steers away from inventing objects that would have no label. DVA fills it in
+            from the data's classes.
         max_side: Larger frames are shrunk to this many pixels on their longer side.
     """
 
@@ -38,7 +41,7 @@ class DiffusionStylizer:
     revision: str | None = None
     steps: int = 50
     guidance: float = 5.0
-    negative_prompt: str = 'people, person, pedestrian, crowd'
+    negative_prompt: str = NO_PEOPLE
     max_side: int = 1024
 
     @cached_property
@@ -81,12 +84,22 @@ class DiffusionStylizer:
     def _pipeline(self) -> Any:
         from diffusers import DDIMScheduler, StableDiffusionImg2ImgPipeline
 
-        revision, device = self._version, local_device()
+        revision, device = self._version, choose_device()
         dtype = torch.float32 if device.type == 'cpu' else torch.float16
+        logger.info(f'Restyling with {self.model} on {describe_device(device, dtype)}.')
+        folder = Path(self.model).expanduser()
+        load = partial(
+            StableDiffusionImg2ImgPipeline.from_pretrained,
+            str(folder) if folder.exists() else self.model,
+            revision=revision,
+            dtype=dtype,
+            low_cpu_mem_usage=False,
+        )
         with loading(self.model, _REMEDY):
-            pipeline = StableDiffusionImg2ImgPipeline.from_pretrained(
-                self.model, revision=revision, dtype=dtype, low_cpu_mem_usage=False
-            )
+            try:
+                pipeline = load(variant='fp16')  # half the download
+            except (ValueError, OSError):  # how diffusers says that there is no such variant
+                pipeline = load()
         pipeline.scheduler = DDIMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
         pipeline.set_progress_bar_config(disable=True)
         pipeline.vae.enable_slicing()

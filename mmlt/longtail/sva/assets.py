@@ -8,30 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from mmlt.core import cache
-from mmlt.core.boxes import area
 from mmlt.core.sequence import VideoSequence
 from mmlt.longtail.assets import FrameAssets
-from mmlt.longtail.compositing import Cutout, Layer, flatten, in_front
+from mmlt.longtail.compositing import Cutout, Layer, flatten, in_front, mask_of
 from mmlt.longtail.models import Segmenter
 from mmlt.longtail.sva.plan import Pastes
 
 logger = logging.getLogger(__name__)
 
-_MIN_FILL = 0.05  # a mask that fills less of its box than this shows nobody
 
-
-class PasteAssets(FrameAssets):
+class SVAAssets(FrameAssets):
     """One sequence's pastes, ready to paint.
 
-    Cut-outs are the costly part. They depend on nothing but an image, a box and the segmenter, so any
-    other plan reuses them.
+    Cut-outs are the costly part. They depend on nothing but an image, a box and the segmenter, so
+    other settings of SVA reuse them.
 
     Args:
         sequence: With ground truth.
         segmenter: The segmenter's settings.
-        pastes: The sequence's plan.
+        pastes: From `plan_pastes`.
         filtered: Crop masks to their boxes and paste by depth, behind nearer real objects too. Otherwise
             whole masks go on top, by ascending id.
     """
@@ -56,10 +54,23 @@ class PasteAssets(FrameAssets):
         return paths
 
     def load(self, frame: int) -> tuple[Layer, np.ndarray]:
-        """A frame's layer, and which rows of the plan it shows."""
+        """A frame's layer, and which rows of ``pastes`` it shows."""
         arrays = cache.read_arrays(*self.paths[frame])
         first = np.searchsorted(self.pastes.frames, frame)
         return Layer(arrays['runs'], arrays['pixels']), first + arrays['shown']
+
+    def mask(self, frame: int) -> np.ndarray:
+        """(H, W) whether each pixel is pasted."""
+        return mask_of(self.load(frame)[0].runs, self.size)
+
+    def shown(self) -> np.ndarray:
+        """(N,) which pastes are painted: all but those whose masks, once made, turn out to be empty."""
+        shown = np.ones(len(self.pastes), bool)
+        for frame, (path,) in self.paths.items():
+            if path.exists():
+                first, last = np.searchsorted(self.pastes.frames, (frame, frame + 1))
+                shown[first:last] = np.isin(np.arange(last - first), _read_shown(path))
+        return shown
 
     def prepare(self, missing: list[int], segmenter: Segmenter) -> None:
         """Make these frames' layers, with one call of the segmenter for each frame that is cut from."""
@@ -110,7 +121,7 @@ class PasteAssets(FrameAssets):
         order = np.arange(len(boxes))
         if self.filtered:
             cutouts = [cutout.within(box) for cutout, box in zip(cutouts, boxes, strict=True)]
-            found = np.array([cutout.mask.sum() for cutout in cutouts]) > _MIN_FILL * area(boxes)
+            found = np.array([cutout.fills(box) for cutout, box in zip(cutouts, boxes, strict=True)])
             for track_id in pastes.ids[~found[: len(pastes)]]:
                 message = '%s: the mask of track %d is empty, so frame %d goes without that paste.'
                 logger.warning(message, self.sequence.name, track_id, frame + 1)
@@ -118,6 +129,15 @@ class PasteAssets(FrameAssets):
         layer = flatten(((cutouts[index], index < len(pastes)) for index in order.tolist()), self.size)
         shown = np.sort(order[order < len(pastes)])
         cache.write_arrays(*self.paths[frame], runs=layer.runs, pixels=layer.pixels, shown=shown)
+
+
+def _read_shown(layer: Path) -> np.ndarray:
+    """Reads none of the layer's pixels, which for a crowded data set come to gigabytes."""
+    try:
+        with safe_open(layer, 'numpy') as arrays:
+            return arrays.get_tensor('shown')
+    except SafetensorError:
+        raise cache.damaged(layer) from None
 
 
 def _write_cutout(path: Path, cutout: Cutout) -> None:

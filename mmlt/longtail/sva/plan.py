@@ -1,13 +1,14 @@
-"""SVA's plan: which cut-outs lengthen the tail tracks, and where they go. It needs no images."""
+"""Which cut-outs SVA pastes to lengthen the tail tracks, and where. It needs no images."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable, Columns
-from mmlt.longtail.compositing import unhidden
+from mmlt.longtail.compositing import spares_others, unhidden
 from mmlt.longtail.settings import check_fraction
 from mmlt.longtail.tails import TailThreshold, counted_rows, foreground_rows, is_tail, threshold_for
 
@@ -24,7 +25,7 @@ class Pastes(Columns):
         visibility: (N,) in [0, 1].
         source_frames: (N,) the frames cut from.
         source_boxes: (N, 4) the boxes there.
-        predicted: (N,) True for prediction continuation, False for backtracking.
+        predicted: (N,) True for prediction, False for backtracking.
     """
 
     frames: np.ndarray
@@ -39,9 +40,9 @@ class Pastes(Columns):
     @classmethod
     def of(cls, sources: BoxTable, frames: np.ndarray, boxes: np.ndarray, predicted: bool) -> 'Pastes':
         """Annotation rows, copied to other frames and places."""
-        kinds = np.full(len(frames), predicted)
+        visibility, kinds = _visibility(sources), np.full(len(frames), predicted)
         return cls(
-            frames, sources.ids, sources.labels, boxes, _seen(sources), sources.frames, sources.boxes, kinds
+            frames, sources.ids, sources.labels, boxes, visibility, sources.frames, sources.boxes, kinds
         )
 
     def at(self, frame: int) -> 'Pastes':
@@ -50,20 +51,22 @@ class Pastes(Columns):
 
 
 @dataclass(frozen=True)
-class Planner:
-    """Plans pastes as a pure function of the annotations and these settings.
+class SVASettings:
+    """All that decides SVA's pastes, besides the annotations.
 
     Attributes:
         tail_threshold: T_j, as `threshold_for` takes it.
-        visibility_threshold: T_v, the least visibility of a source for prediction continuation.
-        filtered: Skip poor sources, and make each prediction one walk. False is the paper's behaviour.
+        visibility_threshold: T_v, the least visibility of a source for prediction.
+        filtered: Skip poor sources and pastes that would hide someone, and make each prediction one walk.
+            False is the paper's behaviour.
         min_visibility: When filtering, the least share of a box in view, where it is cut and where it lands.
+            Whoever a paste covers keeps at least this share of what was in view of them.
         min_size: When filtering, the least ratio of a box's longer side to the frame's. The default is 70
             pixels at 1080p, under which SAM's masks are blobs.
-        seed: Of the draws of prediction continuation.
+        seed: Of the draws of prediction.
     """
 
-    tail_threshold: TailThreshold = 120
+    tail_threshold: TailThreshold = None
     visibility_threshold: float = 1.0
     filtered: bool = True
     min_visibility: float = 0.5
@@ -77,84 +80,115 @@ class Planner:
             min_size=self.min_size,
         )
 
-    def plan(self, sequence: VideoSequence) -> Pastes:
-        """All the pastes of a sequence. Sources and targets lie within its frames in use."""
-        rows, foreground = counted_rows(sequence), foreground_rows(sequence)
-        size = np.array(sequence.size or rows.boxes[:, 2:].max(axis=0, initial=1))
-        _, tracks, lengths = np.unique(rows.ids, return_inverse=True, return_counts=True)
-        ends = np.zeros_like(lengths)
-        np.maximum.at(ends, tracks, rows.frames)
-        tail = is_tail(lengths, threshold_for(sequence, self.tail_threshold))[tracks]
-        rows, ends = rows[tail], ends[tracks[tail]]
 
-        usable = np.ones(len(rows), bool)
-        if self.filtered:
-            # Many data sets give no visibility, or a constant one, so the boxes get a say too.
-            rows = replace(rows, visibility=np.minimum(_seen(rows), _unhidden_by_frame(rows, foreground)))
-            large = (rows.boxes[:, 2:] - rows.boxes[:, :2]).max(axis=1) >= self.min_size * size.max()
-            usable = (rows.labels >= 0) & large & (_seen(rows) >= self.min_visibility)
+def plan_pastes(sequence: VideoSequence, settings: SVASettings) -> Pastes:
+    """All the pastes of a sequence. Their sources and targets lie within its frames in use.
 
-        mirrored = 2 * ends - rows.frames
-        back = usable & (ends < mirrored) & (mirrored < sequence.frames.stop)
-        parts = [Pastes.of(rows[back], mirrored[back], rows.boxes[back], predicted=False)]
-        for track_id in np.unique(rows.ids[usable & (ends == sequence.frames.stop - 1)]):
-            own = np.flatnonzero(rows.ids == track_id)
-            parts.append(self._predict(sequence, rows[own], usable[own], size))
-        pastes = Pastes.concatenate(parts)
-        pastes = pastes[np.lexsort((pastes.ids, pastes.frames))]
-        return self._behind_nearer(pastes, foreground) if self.filtered else pastes
+    Example:
+        >>> pastes = plan_pastes(sequence, SVASettings(tail_threshold=120))
+        >>> pastes.at(frame).boxes
+    """
+    rows, foreground = counted_rows(sequence), foreground_rows(sequence)
+    size = np.array(sequence.size or rows.boxes[:, 2:].max(axis=0, initial=1))
+    _, tracks, lengths = np.unique(rows.ids, return_inverse=True, return_counts=True)
+    last_frames = np.zeros_like(lengths)
+    np.maximum.at(last_frames, tracks, rows.frames)
+    in_tail = is_tail(lengths, threshold_for(sequence, settings.tail_threshold))[tracks]
+    rows, last_frames = rows[in_tail], last_frames[tracks[in_tail]]
 
-    def _predict(
-        self, sequence: VideoSequence, track: BoxTable, usable: np.ndarray, size: np.ndarray
-    ) -> Pastes:
-        """Fill the frames before a track that lasts to the end, at positions that it would reach later."""
-        frames = np.arange(max(sequence.frames.start, track.frames[0] - len(track) + 1), track.frames[0])
-        if not len(frames):
-            return Pastes.of(track[:0], frames, track.boxes[:0], predicted=True)
+    usable = np.ones(len(rows), bool)
+    if settings.filtered:
+        rows = replace(rows, visibility=_in_view(rows, foreground))
+        large = (rows.boxes[:, 2:] - rows.boxes[:, :2]).max(axis=1) >= settings.min_size * size.max()
+        usable = (rows.labels >= 0) & large & (_visibility(rows) >= settings.min_visibility)
 
-        sources = track[usable]
-        whole = (sources.boxes[:, :2] > 0).all(axis=1) & (sources.boxes[:, 2:] < size).all(axis=1)
-        if self.filtered and whole.any():
-            sources = sources[whole]
-        sources = sources[_seen(sources) >= min(self.visibility_threshold, _seen(sources).max())]
-
-        rng = np.random.default_rng([self.seed, zlib.crc32(sequence.name.encode()), track.ids[0]])
-        room = size - (sources.boxes[:, 2:] - sources.boxes[:, :2]).max(axis=0)
-        sources = sources[self._draw(rng, len(sources), len(frames))]
-        boxes = sources.boxes
-        corners = _kalman_corners(track, len(sequence.frames) - len(track), room)
-        # Half an object stays at the edge that cut it.
-        if len(corners) and (whole.any() or not self.filtered):
-            shifts = corners[self._draw(rng, len(corners), len(frames))] - boxes[:, :2]
-            boxes = boxes + np.tile(np.trunc(shifts), 2)
-        return Pastes.of(sources, frames, boxes, predicted=True)
-
-    def _draw(self, rng: np.random.Generator, choices: int, count: int) -> np.ndarray:
-        """Indices below ``choices``: a walk to and fro from a random start or, unfiltered, independent."""
-        if not self.filtered:
-            return rng.integers(choices, size=count)
-        steps = (rng.integers(choices) + np.arange(count)) % (2 * choices)
-        return np.minimum(steps, 2 * choices - 1 - steps)
-
-    def _behind_nearer(self, pastes: Pastes, foreground: BoxTable) -> Pastes:
-        """Drop the pastes that real objects would hide, and lower the visibility of the rest."""
-        in_view = _unhidden_by_frame(pastes, foreground)
-        pastes = replace(pastes, visibility=pastes.visibility * in_view)[in_view >= self.min_visibility]
-        return replace(pastes, visibility=pastes.visibility * _unhidden_by_frame(pastes, pastes))
+    # Backtracking plays a track backwards from its last frame, in place.
+    mirrored = 2 * last_frames - rows.frames
+    back = usable & (last_frames < mirrored) & (mirrored < sequence.frames.stop)
+    parts = [Pastes.of(rows[back], mirrored[back], rows.boxes[back], predicted=False)]
+    for track_id in np.unique(rows.ids[usable & (last_frames == sequence.frames.stop - 1)]):
+        own = np.flatnonzero(rows.ids == track_id)
+        parts.append(_predict(sequence, rows[own], usable[own], size, settings))
+    pastes = Pastes.concatenate(parts)
+    pastes = pastes[np.lexsort((pastes.ids, pastes.frames))]
+    return _keep_labels_true(pastes, foreground, settings.min_visibility) if settings.filtered else pastes
 
 
-def _seen(rows: BoxTable) -> np.ndarray:
-    """Visibility, which is 1 where unknown."""
+Planner = type('Planner', (SVASettings,), {'plan': lambda self, sequence: plan_pastes(sequence, self)})
+
+
+def _predict(
+    sequence: VideoSequence, track: BoxTable, usable: np.ndarray, size: np.ndarray, settings: SVASettings
+) -> Pastes:
+    """Fill the frames before a track that lasts to the end, at positions that it would reach later."""
+    frames = np.arange(max(sequence.frames.start, track.frames[0] - len(track) + 1), track.frames[0])
+    if not len(frames):
+        return Pastes.of(track[:0], frames, track.boxes[:0], predicted=True)
+
+    sources = track[usable]
+    whole = (sources.boxes[:, :2] > 0).all(axis=1) & (sources.boxes[:, 2:] < size).all(axis=1)
+    if settings.filtered and whole.any():
+        sources = sources[whole]
+    visibility = _visibility(sources)
+    sources = sources[visibility >= min(settings.visibility_threshold, visibility.max())]
+
+    rng = np.random.default_rng([settings.seed, zlib.crc32(sequence.name.encode()), track.ids[0]])
+    draw = _walk if settings.filtered else np.random.Generator.integers
+    room = size - (sources.boxes[:, 2:] - sources.boxes[:, :2]).max(axis=0)
+    sources = sources[draw(rng, len(sources), size=len(frames))]
+    boxes = sources.boxes
+    corners = _kalman_corners(track, len(sequence.frames) - len(track), room)
+    # Half an object stays at the edge that cut it.
+    if len(corners) and (whole.any() or not settings.filtered):
+        shifts = corners[draw(rng, len(corners), size=len(frames))] - boxes[:, :2]
+        boxes = boxes + np.tile(np.trunc(shifts), 2)
+    return Pastes.of(sources, frames, boxes, predicted=True)
+
+
+def _walk(rng: np.random.Generator, choices: int, size: int) -> np.ndarray:
+    """Indices below ``choices`` that go to and fro from a random start."""
+    steps = (rng.integers(choices) + np.arange(size)) % (2 * choices)
+    return np.minimum(steps, 2 * choices - 1 - steps)
+
+
+def _keep_labels_true(pastes: Pastes, foreground: BoxTable, min_visibility: float) -> Pastes:
+    """Drop the pastes that would be hidden or would hide someone, and lower the visibility of the rest."""
+    uncovered = _unhidden_by_frame(pastes, foreground)
+    pastes = replace(pastes, visibility=pastes.visibility * uncovered)[uncovered >= min_visibility]
+    kept = np.empty(len(pastes), bool)
+    for own, same_frame in _frame_spans(pastes, foreground):
+        real = foreground[same_frame]
+        in_view = np.minimum(_visibility(real), unhidden(real.boxes, real.boxes))
+        kept[own] = spares_others(
+            pastes.boxes[own], pastes.visibility[own], real.boxes, in_view, float(min_visibility)
+        )
+    pastes = pastes[kept]
+    return replace(pastes, visibility=pastes.visibility * _unhidden_by_frame(pastes, pastes))
+
+
+def _visibility(rows: BoxTable) -> np.ndarray:
+    """As annotated, and 1 where unknown."""
     return np.ones(len(rows)) if rows.visibility is None else np.fmin(rows.visibility, 1)
 
 
+def _in_view(rows: BoxTable, foreground: BoxTable) -> np.ndarray:
+    """Many data sets give no visibility, or a constant one, so the boxes get a say too."""
+    return np.minimum(_visibility(rows), _unhidden_by_frame(rows, foreground))
+
+
 def _unhidden_by_frame(rows: BoxTable | Pastes, others: BoxTable | Pastes) -> np.ndarray:
+    shares = np.empty(len(rows))
+    for own, same_frame in _frame_spans(rows, others):
+        shares[own] = unhidden(rows.boxes[own], others.boxes[same_frame])
+    return shares
+
+
+def _frame_spans(rows: BoxTable | Pastes, others: BoxTable | Pastes) -> Iterator[tuple[slice, slice]]:
+    """For each frame of ``rows``, its span there and in ``others``."""
     frames = np.unique(rows.frames)
     spans = (np.searchsorted(table.frames, (frames, frames + 1)).T for table in (rows, others))
-    shares = np.empty(len(rows))
-    for (start, stop), (first, last) in zip(*spans, strict=True):
-        shares[start:stop] = unhidden(rows.boxes[start:stop], others.boxes[first:last])
-    return shares
+    for own, same_frame in zip(*spans, strict=True):
+        yield slice(*own), slice(*same_frame)
 
 
 def _kalman_corners(track: BoxTable, steps: int, room: np.ndarray) -> np.ndarray:

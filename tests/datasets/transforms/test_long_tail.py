@@ -72,8 +72,32 @@ def test_masks_are_cropped_to_the_box_unless_unfiltered(yard, filtered):
 
 
 def test_an_empty_mask_adds_no_label(yard, caplog):
-    frame = dataset_of(yard, sva=sva(segmenter=dict(SEGMENTER, margin=-9)))[4]
-    assert len(frame['gt_bboxes']) == 1 and 'mask of track 2 is empty' in caplog.text
+    dataset = dataset_of(yard, sva=sva(segmenter=dict(SEGMENTER, margin=-9)))
+    assert len(dataset[4]['gt_bboxes']) == 1 and 'mask of track 2 is empty' in caplog.text
+    assert dataset.identity_counts().tolist() == [12, 4, 4]
+
+
+@pytest.mark.parametrize('top', [21, 31], ids=['nearer', 'level'])
+def test_a_paste_never_hides_a_real_object(tmp_path, top):
+    rows = [*track(1, range(5, 12), 43, top + 10, size=(12, 20)), *track(2, range(4), 41, 31)]
+    dataset = dataset_of(write_blocks(tmp_path / 'yard', rows), sva=sva(tail_threshold=2))
+    assert dataset.identity_counts().tolist() == [7, 5]  # pasted into frame 4, before track 1 comes
+    for index in (5, 6):
+        assert (dataset[index]['img'] == colour(1)).all(axis=2).sum() == 12 * 20
+
+
+def test_dva_keeps_an_object_that_the_segmenter_misses(yard):
+    frame = dataset_of(yard, dva=dva(segmenter=dict(SEGMENTER, margin=-9)))[5]
+    assert (frame['img'] == colour(1)).all(axis=2).sum() == 16 * 30
+
+
+def test_dvas_prompts_come_from_the_class_names(tmp_path):
+    folder = write_blocks(tmp_path / 'yard', ROWS, labels=['fork_lift', 'cow'])
+    dataset_of(folder, dva=dva())
+    assert CALLS[-1][1][1] == 'An empty scene with no fork lift, no cow'
+    for given, used in [({}, 'fork lift, cow'), (dict(negative_prompt='hay'), 'hay')]:
+        dataset = dataset_of(folder, prepared=False, dva=dva(stylizer=dict(type='diffusion', **given)))
+        assert dataset.bound_transforms[0].assets['yard'].stylizer['negative_prompt'] == used
 
 
 def test_workers_and_pickled_copies_see_the_same_samples(yard):

@@ -48,7 +48,13 @@ def test_without_a_box_in_each_frame_the_whole_frames_are_used():
     assert result['img'][149, 0].tolist() == [104, 116, 124]
 
 
-def test_a_small_crop_is_enlarged_to_half_the_size():
+@pytest.mark.parametrize('side', [0.3, 0.8])
+def test_any_crop_of_a_large_enough_frame_fills_the_size(side):
+    crop = RandomSquareCrop(size=256, side=(side, side), expand=0, min_inside=0)
+    assert crop(frame([[0, 0, 300, 200]]))['img'][2:-2, 2:-2].min() == 255
+
+
+def test_a_small_frame_is_enlarged_to_half_the_size():
     result = RandomSquareCrop(size=512, side=(1, 1), expand=0)(frame([[100, 0, 200, 200]]))
     assert result['gt_bboxes'][0, 1::2] == pytest.approx([0, 256])
 

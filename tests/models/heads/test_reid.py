@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from mmlt.core.errors import MmltError
+from mmlt.longtail.group_softmax import GroupSoftmaxLoss, embedding_scale
 from mmlt.models.heads import GroupSoftmaxReIDHead, SoftmaxReIDHead
 
 COUNTS = [10, 300, 150, 20, 99, 100]  # edges 100 and 200 put these in groups 0, 2, 1, 0, 0, 1
@@ -100,7 +101,24 @@ def test_unknown_identities_change_nothing(kind, embeddings):
 
 @pytest.mark.parametrize('counts', [[5], [5, 5]])
 def test_few_identities_have_a_positive_scale(counts):
-    assert filled(SoftmaxReIDHead, counts)._scale() > 0
+    assert embedding_scale(len(counts)) > 0
+
+
+@pytest.mark.parametrize('others', [True, False])
+@pytest.mark.parametrize('counts', [[5, 0, 300, 3], [0, 0, 7, 9, 0], COUNTS])
+def test_any_counts_give_the_plain_losss_value_also_after_loading(counts, others, embeddings):
+    head = GroupSoftmaxReIDHead(others=others, embed_dim=8, max_identities=16)
+    head.load_state_dict(filled(GroupSoftmaxReIDHead, counts, others=others).state_dict())
+    plain = GroupSoftmaxLoss(counts, embed_dim=8, others=others)
+    rows = {name: tensor[: len(counts)] for name, tensor in head.named_parameters()}
+    plain.load_state_dict(rows, strict=False)
+    batch = embeddings[: len(counts)], torch.arange(len(counts))
+    torch.testing.assert_close(head.loss(*batch), plain(*batch))
+
+
+@pytest.mark.parametrize('name', RIVALS)
+def test_an_identity_without_boxes_leaves_the_rivals_finite(name, embeddings):
+    assert rival(name, [5, 0, 300, 3]).loss(embeddings[:4], torch.arange(4)).isfinite()
 
 
 def test_groups_follow_the_data_and_the_checkpoint():
