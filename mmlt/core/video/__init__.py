@@ -2,7 +2,7 @@
 
 from mmlt.core.video.images import Picture, read_image
 from mmlt.core.video.index import VideoIndex, index_video
-from mmlt.core.video.opening import is_live, open_source
+from mmlt.core.video.opening import existing_path, is_live, open_source
 from mmlt.core.video.painter import Mark, TrackPainter, draw_caption
 from mmlt.core.video.source import Frame, ImageFiles, Source
 from mmlt.core.video.video_file import VideoFile
@@ -19,6 +19,7 @@ __all__ = [
     'VideoIndex',
     'VideoWriter',
     'draw_caption',
+    'existing_path',
     'index_video',
     'is_live',
     'open_source',

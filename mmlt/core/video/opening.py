@@ -10,7 +10,6 @@ from urllib.request import url2pathname
 
 from mmlt.core.errors import MmltError
 from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order
-from mmlt.core.sequence import VideoSequence
 from mmlt.core.urls import is_url, may_hold_secret, public_url, url_identity
 from mmlt.core.video.camera import Camera
 from mmlt.core.video.decoding import Unreadable
@@ -31,9 +30,7 @@ def is_live(source: str | int | Path) -> bool:
     return bool(is_index or is_url(source)) and not os.path.exists(source)  # noqa: PTH110
 
 
-def open_source(
-    source: str | int | Path | VideoSequence, fps: float | None = None, frames: slice = slice(None)
-) -> Source:
+def open_source(source: str | int | Path, fps: float | None = None, frames: slice = slice(None)) -> Source:
     """Open a video file, a folder of images, a camera index or a stream URL.
 
     Example:
@@ -52,25 +49,26 @@ def open_source(
         raise MmltError(
             'A range of frames runs forward: its ends are not negative, and its step is 1 or more.'
         )
-    if isinstance(source, VideoSequence):
-        if not (numbers := source.frames[frames]):
-            raise MmltError(f'{source.path} has no frames in this split.')
-        return ImageFiles(source.name, [source.image_path(n) for n in numbers], fps or source.fps, numbers)
     text = str(source)
     if is_live(source):
         return _open_camera(int(text), fps, frames) if text.isdecimal() else _open_url(text, fps, frames)
-    path = Path(text).expanduser()
+    path = existing_path(text)
     if path.is_dir():
         return _open_folder(path, fps, frames)
     if path.is_file():
         return VideoFile(path, fps, frames)
-    if not path.exists() and may_hold_secret(text):
-        raise MmltError('The source is no file, and no URL such as rtsp://HOST/PATH. Check how it begins.')
-    if not path.exists():
-        raise MmltError(f'{text} does not exist. Give a video, a folder, a camera index or a stream URL.')
     # A pipe, or a device such as /dev/video0.
     connect = partial(StreamConnection, str(path.absolute()), text, is_pipe=path.is_fifo())
     return _open_stream(connect, text, path.stem, str(path.absolute()), fps, frames)
+
+
+def existing_path(source: str | Path) -> Path:
+    """The file or folder that a user means. If there is none, the error repeats no mistyped URL."""
+    if os.path.exists(path := Path(source).expanduser()):  # noqa: PTH110
+        return path
+    if may_hold_secret(str(source)):
+        raise MmltError('The source is no file, and no URL such as rtsp://HOST/PATH. Check how it begins.')
+    raise MmltError(f'{source} does not exist. Give a video, a folder, a camera index or a stream URL.')
 
 
 def _open_folder(folder: Path, fps: float | None, frames: slice) -> Source:

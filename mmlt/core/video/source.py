@@ -1,7 +1,7 @@
 """What every source of frames has in common, and the simplest one: image files."""
 
 import logging
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -53,13 +53,9 @@ class Source(ABC):
     length: int | None = None
     live: bool = False
 
-    def _pictures_in_order(self) -> Iterator[Picture]:
-        raise NotImplementedError
-
+    @abstractmethod
     def frames(self) -> Iterator[Frame]:
         """The chosen frames, in order."""
-        pictures = enumerate(self._pictures_in_order())
-        return (Frame(picture, number, number / self.fps) for number, picture in pictures)
 
     def close(self) -> None:  # noqa: B027
         """Release the file, connection or camera."""

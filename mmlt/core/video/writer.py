@@ -14,7 +14,6 @@ import numpy as np
 
 from mmlt.core.errors import MmltError
 from mmlt.core.files import atomic_path
-from mmlt.core.video.decoding import Demuxer, Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -41,11 +40,8 @@ class VideoWriter:
         pixel_aspect: How much wider than high a player should show each pixel.
     """
 
-    def __init__(
-        self, path: str | Path, fps: float, comment: str = '', *, pixel_aspect: Fraction = Fraction(1)
-    ) -> None:
+    def __init__(self, path: str | Path, fps: float, *, pixel_aspect: Fraction = Fraction(1)) -> None:
         self._path, self._fps, self._pixel_aspect = Path(path).resolve(), fps, pixel_aspect
-        self._comment = comment
         self._stream: av.VideoStream | None = None
         self._thread = ThreadPoolExecutor(1, 'mmlt-encoder')
         self._waiting: deque[Future[None]] = deque()
@@ -96,7 +92,6 @@ class VideoWriter:
     def _open(self, width: int, height: int) -> av.VideoStream:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._container = av.open(str(self._path), 'w', format='mp4', container_options=_MUXER)
-        self._container.metadata['comment'] = self._comment
         stream = self._container.add_stream('h264', Fraction(self._fps).limit_denominator(1001), _ENCODER)
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = width, height, 'yuv420p'
@@ -141,18 +136,8 @@ def _join_fragments(path: Path) -> None:
         av.open(str(path)) as fragments,
         av.open(str(scratch), 'w', format='mp4', container_options={'movflags': 'faststart'}) as joined,
     ):
-        joined.metadata.update(fragments.metadata)
         track = joined.add_stream_from_template(fragments.streams.video[0])
         for packet in fragments.demux():
             if packet.size:
                 packet.stream = track
                 joined.mux(packet)
-
-
-def comment_of(path: Path) -> str | None:
-    """The comment stored in a video file, if it is one and has one."""
-    try:
-        with Demuxer(str(path.absolute()), str(path)) as demuxer:
-            return demuxer.container.metadata.get('comment')
-    except Unreadable:
-        return None

@@ -1,6 +1,7 @@
 """Videos whose every frame shows its own number, and a server for them on this computer."""
 
 import http.server
+import io
 import re
 import socket
 import threading
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import av
 import numpy as np
 
-FPS = 10
+FPS, LIVE_FPS = 10, 50
 OPEN_GOP = {'g': '20', 'bf': '3', 'x264-params': 'open-gop=1:b-adapt=0:scenecut=0:threads=1'}
 
 
@@ -108,6 +109,37 @@ def serving(answer):
             yield f'127.0.0.1:{server.server_port}'
         finally:
             server.shutdown()
+
+
+def file_server(data, length=None):
+    """Like Python's own server, it cannot go back in a file."""
+
+    def answer(request):
+        request.begin(Content_Length=len(data))
+        request.wfile.write(data[:length])
+
+    return serving(answer)
+
+
+def broadcast(count=60, first=0):
+    options = {'tune': 'zerolatency', 'g': '10'}
+    return write_numbered(
+        io.BytesIO(), count, options=options, fps=LIVE_FPS, first=first, format='mpegts'
+    ).getvalue()
+
+
+def station(*answers):
+    """A server that gives each request the next of ``answers``, and then refuses. None is a refusal too."""
+    waiting = list(answers)
+
+    def answer(request):
+        if data := waiting and waiting.pop(0):
+            request.begin()
+            request.wfile.write(data)
+        else:
+            request.send_error(503)
+
+    return serving(answer)
 
 
 @contextmanager

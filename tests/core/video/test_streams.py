@@ -14,45 +14,24 @@ import pytest
 
 from mmlt.core.errors import MmltError
 from mmlt.core.video import live, open_source, streams
-from tests.core.video.clips import FPS, OPEN_GOP, number_in, numbered, rtsp_camera, serving, write_numbered
-
-LIVE_FPS = 50
+from tests.core.video.clips import (
+    FPS,
+    LIVE_FPS,
+    OPEN_GOP,
+    broadcast,
+    file_server,
+    number_in,
+    numbered,
+    rtsp_camera,
+    serving,
+    station,
+    write_numbered,
+)
 
 
 @pytest.fixture(autouse=True)
 def little_patience(monkeypatch):
     monkeypatch.setattr(live, 'RECONNECT_SECONDS', 0.2)
-
-
-def file_server(data, length=None):
-    """Like Python's own server, it cannot go back in a file."""
-
-    def answer(request):
-        request.begin(Content_Length=len(data))
-        request.wfile.write(data[:length])
-
-    return serving(answer)
-
-
-def broadcast(count=60, first=0):
-    options = {'tune': 'zerolatency', 'g': '10'}
-    return write_numbered(
-        io.BytesIO(), count, options=options, fps=LIVE_FPS, first=first, format='mpegts'
-    ).getvalue()
-
-
-def station(*answers):
-    """A server that gives each request the next of ``answers``, and then refuses. None is a refusal too."""
-    waiting = list(answers)
-
-    def answer(request):
-        if data := waiting and waiting.pop(0):
-            request.begin()
-            request.wfile.write(data)
-        else:
-            request.send_error(503)
-
-    return serving(answer)
 
 
 def until_lost(source, pause=0.0):
