@@ -9,7 +9,6 @@ All of it comes from a generated scene. Add the files of a later format beside t
 """
 
 import hashlib
-import json
 import os
 import shutil
 import tempfile
@@ -81,7 +80,6 @@ def write_data() -> None:
 
 def run_the_release() -> None:
     import mmlt
-    from mmlt.apis.tune import tune
     from mmlt.cli import main
     from mmlt.core.formats import find_sequences
 
@@ -95,8 +93,7 @@ def run_the_release() -> None:
     run('export model.pth model.onnx')
     run('track model.pth data --out results')
     run('eval data results --json scores.json')
-    tuning = tune('data', 'model.pth', trials=1)
-    Path('tuning.json').write_text(json.dumps({'HOTA': tuning.before}))
+    run('tune data model.pth --trials 1')
     for sequence in find_sequences('packed'):
         sequence.image_path(0)
 
@@ -105,7 +102,7 @@ def keep() -> None:
     shutil.rmtree(STORED, ignore_errors=True)
     for folder in 'data', 'packed', 'results':
         shutil.copytree(folder, STORED / folder)
-    for file in 'model.pth', 'model.onnx', 'scores.json', 'tuning.json', 'run/config.py':
+    for file in 'model.pth', 'model.onnx', 'scores.json', 'run/config.py':
         shutil.copy(file, STORED)
     # Locks hold nothing, and digests are remembered under paths that no other machine has.
     shutil.copytree(

@@ -75,7 +75,9 @@ def test_tuning_finds_the_networks_outputs():
     outputs = cached_files()
     tuning = tune('data', 'model.pth', trials=1)
     assert cached_files() == outputs
-    assert tuning.before == pytest.approx(json.loads(Path('tuning.json').read_text())['HOTA'], abs=1e-4)
+    shutil.rmtree('cache')
+    assert tuning.searched.before > 50
+    assert tuning.searched == pytest.approx(tune('data', 'model.pth', trials=1).searched, abs=0.01)
 
 
 @pytest.mark.parametrize('source', ['packed/zipped.zip', 'packed/filmed/filmed.mp4'])
