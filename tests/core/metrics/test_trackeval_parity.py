@@ -87,3 +87,19 @@ def test_empty_sides_and_boxes_without_area(tmp_path):
 def test_solver_is_scipys():
     costs = np.random.default_rng(0).integers(0, 3, (9, 7))
     assert np.array_equal(solver.linear_sum_assignment(costs), scipy.optimize.linear_sum_assignment(costs))
+
+
+@pytest.mark.parametrize('jitter', [0, 2])
+def test_piled_up_boxes(tmp_path, jitter):
+    random = np.random.default_rng(jitter)
+    truth, predicted = (
+        [
+            [frame, id_, *random.normal(50, jitter, 4), 1, 1, 1]
+            for frame in (1, 2, 3)
+            for id_ in range(1, boxes)
+        ]
+        for boxes in (90, 100)
+    )
+    write_sequence(tmp_path / 'data' / 'pile', truth, seqLength=3)
+    write_file(tmp_path / 'results' / 'pile.txt', [row for row in predicted if random.random() < 0.9])
+    assert_parity(tmp_path / 'data', tmp_path / 'results', 'MOT17')

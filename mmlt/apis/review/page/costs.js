@@ -51,7 +51,7 @@ function showCosts() {
   const reusedMeaning = 'One id follows several identities in turn, and IDF1 credits only one. This is no ID switch.';
   show('cost-table',
     html('tr', {}, html('th', { class: 'left' }, 'Cause'), html('th', {}, 'Errors'), !comparing && html('th', {}, 'Boxes'),
-      html('th', { class: 'left' }, 'IDF1'), html('th', { class: 'left' }, 'MOTA')),
+      ['IDF1', 'MOTA'].map((title) => html('th', { class: 'bars' }, html('div', {}, title)))),
     Object.keys(KIND_TITLES).map(kindRows),
     reused.some((points) => points > 1e-6) && html('tr', { class: 'divides', title: reusedMeaning },
       html('td', { class: 'left', colspan: comparing ? 2 : 3 }, 'id reused for a newcomer'), barCell(reused, longest), html('td')));

@@ -47,8 +47,8 @@ function showLengths() {
     svg('line', { class: 'grid', x1: left, x2: right, y1: y(share), y2: y(share) }),
     svg('text', { class: 'end', x: left - 5, y: y(share) + 4 }, `${100 * share}%`),
   ]);
-  const ticks = Array.from({ length: highest - lowest + 1 }, (_, step) => 2 ** (lowest + step))
-    .map((length) => svg('text', { class: length === 2 ** highest ? 'end' : '', x: x(length), y: barsBottom + 15 }, length));
+  const ticks = Array.from({ length: highest - lowest }, (_, step) => 2 ** (lowest + step))
+    .map((length) => svg('text', { x: x(length), y: barsBottom + 15 }, length));
   const bars = bins[0].map(({ power, tracks }) => {
     const height = Math.max(((barsBottom - barsTop) * tracks) / mostTracks, 1);
     const [start, stop] = [x(2 ** power), x(2 ** (power + 1))];

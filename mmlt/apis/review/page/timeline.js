@@ -5,6 +5,7 @@ const LABEL_WIDTH = classes.length > 1 ? 110 : 46;
 const LANE_HEIGHT = comparing ? 11 : 14;
 const ROW_HEIGHT = results.length * (LANE_HEIGHT + 1) + (comparing ? 7 : 3);
 const VIEW_HEIGHT = 400;
+const MIN_TICK_DISTANCE = 4; // Closer ticks would hide the colours.
 
 /** For each sequence, its identities by class and id. Each has a lane for each result. */
 const laneIndex = sequences.map(() => new Map());
@@ -75,7 +76,8 @@ function drawLane(context, lane, scale, top, height) {
       context.fillText(id, left + 4, top + height / 2 + 0.5);
       lastNamed = id;
     }
-    if (lastId !== NONE && id !== lastId) switches.push(left);
+    const isCrowded = left - switches.at(-1) < MIN_TICK_DISTANCE;
+    if (lastId !== NONE && id !== lastId && !isCrowded) switches.push(left);
     lastId = id;
   }
   context.fillStyle = ink;
