@@ -1,4 +1,4 @@
-"""Scoring, from files to numbers: ``mmlt eval`` as a new process, beside TrackEval."""
+"""Scoring, from files to numbers: ``mmlt eval`` beside TrackEval, and ``mmlt review`` beside that."""
 
 import contextlib
 import io
@@ -16,6 +16,7 @@ from mmlt.cli import main
 
 # Frames, and annotated boxes a frame, of the seven training videos. About 55% of the boxes are pedestrians.
 MOT17 = (600, 50), (1050, 103), (837, 10), (525, 20), (654, 27), (900, 12), (750, 27)
+MOT20 = (429, 62), (2782, 73), (2405, 148), (3315, 227)
 
 
 def write_sequence(data: Path, results: Path, name: str, frames: int, boxes: int, scored: float) -> None:
@@ -94,18 +95,20 @@ def time_trackeval(data: Path, results: Path, benchmark: str) -> float:
     return seconds(partial(run_trackeval, data, results, benchmark))
 
 
-def time_mmlt(data: Path, results: Path, copies: int = 1) -> float:
-    """Seconds for the whole command, for each of the ``copies`` of a data set."""
-    arguments = ['eval', str(data), str(results)]
+def time_mmlt(*arguments: str | Path, copies: int = 1) -> float:
+    """Seconds for a whole command, for each of the ``copies`` of a data set."""
+    words = [str(argument) for argument in arguments]
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        main(arguments)  # Once in this process too, whose peak memory is what the table shows.
-    command = [sys.executable, '-m', 'mmlt', *arguments]
+        main(words)  # Once in this process too, whose peak memory is what the table shows.
+    command = [sys.executable, '-m', 'mmlt', *words]
     return seconds(partial(subprocess.run, command, check=True, capture_output=True)) / copies
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    """MOT17's size, ten times that, and one crowded sequence."""
-    usual, large, crowd, results = (scratch / name for name in ('usual', 'large', 'crowd', 'results'))
+    """Scoring at MOT17's size, at ten times that and in two crowds; a review at MOT17's and MOT20's size."""
+    usual, large, crowd, tight, mot20, results = (
+        scratch / name for name in ('usual', 'large', 'crowd', 'tight', 'mot20', 'results')
+    )
     large.mkdir()
     for index, (frames, boxes) in enumerate(MOT17):
         name = f'MOT17-{index:02}'
@@ -114,10 +117,20 @@ def rows(scratch: Path) -> Iterator[Row]:
             (large / f'{name}-{copy}').symlink_to(usual / name)
             (results / f'{name}-{copy}.txt').symlink_to(f'{name}.txt')
     baseline = partial(time_trackeval, usual, results, 'MOT17')
-    yield Row("Scoring at MOT17's size", 'set', partial(time_mmlt, usual, results), baseline, 'TrackEval')
-    ours = partial(time_mmlt, large, results, copies=10)
+    ours = partial(time_mmlt, 'eval', usual, results)
+    yield Row("Scoring at MOT17's size", 'set', ours, baseline, 'TrackEval')
+    ours = partial(time_mmlt, 'eval', large, results, copies=10)
     yield Row('Scoring ten such sets', 'set', ours, baseline, 'TrackEval, on one set')
 
     write_sequence(crowd, results, 'MOT20-05', 3315, 220, scored=0.95)
-    ours, baseline = partial(time_mmlt, crowd, results), partial(time_trackeval, crowd, results, 'MOT20')
-    yield Row('Scoring 3,315 frames of 220 people', 'run', ours, baseline, 'TrackEval')
+    write_tight_crowd(tight, results, 'MOT20-tight')
+    for data, work in (crowd, '3,315 frames of 220 people'), (tight, '3,000 frames of 220 in a tight crowd'):
+        baseline = partial(time_trackeval, data, results, 'MOT20')
+        yield Row(f'Scoring {work}', 'run', partial(time_mmlt, 'eval', data, results), baseline, 'TrackEval')
+
+    for index, (frames, boxes) in enumerate(MOT20):
+        write_sequence(mot20, results, f'MOT20-{index:02}', frames, boxes, scored=0.95)
+    for data, size in (usual, 'MOT17'), (mot20, 'MOT20'):
+        ours = partial(time_mmlt, 'review', data, results, '--out', scratch / f'review-{size}')
+        baseline = partial(time_mmlt, 'eval', data, results)
+        yield Row(f"A review at {size}'s size, without crops", 'run', ours, baseline, 'mmlt eval')

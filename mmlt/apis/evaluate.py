@@ -8,7 +8,8 @@ from typing import Unpack
 
 from mmlt.apis.scoring import Results, ScoredData, name_results
 from mmlt.core.formats import ReadOptions
-from mmlt.core.metrics import HEAD_THRESHOLD, Counts, Report, count_sequence, report
+from mmlt.core.head_and_tail import head_threshold_for
+from mmlt.core.metrics import Counts, Report, count_sequence, report
 from mmlt.core.metrics.comparison import Comparison, comparison
 from mmlt.core.sequence import Split
 
@@ -21,7 +22,7 @@ def evaluate(
     sequences: Collection[str] | None = None,
     seqmap: str | Path | None = None,
     classes: Collection[str] | None = None,
-    head_threshold: int = HEAD_THRESHOLD,
+    head_threshold: int | None = None,
     input_frame_offset: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Report:
@@ -38,7 +39,8 @@ def evaluate(
         sequences: The names of the sequences to score; by default all that have ground truth.
         seqmap: A file that lists them, one on each line.
         classes: The classes to score; by default those that the benchmark scores.
-        head_threshold: A track with more boxes than this is a head track.
+        head_threshold: A track with more boxes than this is a head track. By default it is 115 on
+            public benchmarks, and about the median length on other data.
         input_frame_offset: Added to the frame numbers of the results.
         reading: ``dialect``, ``frame_offset`` and the other options of `mmlt.core.formats.find_sequences`.
     """
@@ -56,7 +58,7 @@ def compare(
     sequences: Collection[str] | None = None,
     seqmap: str | Path | None = None,
     classes: Collection[str] | None = None,
-    head_threshold: int = HEAD_THRESHOLD,
+    head_threshold: int | None = None,
     input_frame_offset: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Comparison:
@@ -83,9 +85,14 @@ def compare(
 
 
 def _count(
-    scored: ScoredData, results: Mapping[str, Path], head_threshold: int, frame_offset: int, by_identity: bool
+    scored: ScoredData,
+    results: Mapping[str, Path],
+    head_threshold: int | None,
+    frame_offset: int,
+    by_identity: bool,
 ) -> dict[str, dict[str, Counts]]:
     """The counts by result and by sequence."""
+    head_threshold = head_threshold_for(scored.sequences, head_threshold)
     count = partial(
         count_sequence, head_threshold=head_threshold, classes=scored.classes, by_identity=by_identity
     )

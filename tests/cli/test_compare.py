@@ -136,4 +136,4 @@ def test_the_table_says_why_the_head_can_have_more_switches_than_the_total(tmp_p
     scores = evaluate(*files, head_threshold=2)
     assert (scores['head']['IDSW'], scores['combined']['IDSW']) == (2, 0)
     assert 'need not add up' in printed(capsys, *files, '--head-threshold', 2)
-    assert 'need not add up' not in printed(capsys, *files)
+    assert 'need not add up' not in printed(capsys, *files, '--head-threshold', 0)

@@ -1,6 +1,7 @@
 """Small pictures of the errors, cut from the frames."""
 
 import base64
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -9,7 +10,10 @@ import numpy as np
 from tqdm import tqdm
 
 from mmlt.apis.review.document import Crops, Shown
-from mmlt.core.video import read_image
+from mmlt.core.errors import MmltError
+from mmlt.core.video.images import decoded
+
+logger = logging.getLogger(__name__)
 
 _PIXELS = 168 * 224  # At most, in one crop.
 _QUALITY = 75
@@ -38,10 +42,21 @@ def _crops_of(shown: Shown, places: list[int]) -> Crops:
     for place in places:
         for moment, frame in enumerate(moments.frames[place].tolist()):
             wanted[frame].append((place, moment))
-    for frame in tqdm(sorted(wanted), sequence.name, unit='frame', disable=None):
-        image = read_image(sequence.image_path(frame))
+    frames = np.intersect1d(list(wanted), sequence.pictured_frames).astype(np.int64)
+    if not len(frames):
+        return crops
+    faults = []
+    footage = sequence.require_footage()
+    for picture, frame in tqdm(footage.play(frames), sequence.name, len(frames), unit='frame', disable=None):
+        try:
+            image = decoded(picture, footage.size)
+        except MmltError as error:  # The errors can be shown without it.
+            faults.append(error)
+            continue
         for place, moment in wanted[frame]:
             crops[place][moment] = _as_url(_cut(image, *moments.windows[place, moment].tolist()))
+    if faults:
+        logger.warning('%s: %d of the frames gave no crops. %s', sequence.name, len(faults), faults[0])
     return crops
 
 

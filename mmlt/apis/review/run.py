@@ -13,7 +13,8 @@ from mmlt.apis.review.findings import findings_of
 from mmlt.apis.scoring import Results, ScoredData, name_results
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ReadOptions
-from mmlt.core.metrics import HEAD_THRESHOLD, Counts, Report, report
+from mmlt.core.head_and_tail import head_threshold_for
+from mmlt.core.metrics import Counts, Report, report
 from mmlt.core.metrics.counting import count_matches, match_classes
 from mmlt.core.metrics.reports import describe_protocol
 from mmlt.core.outputs import output
@@ -48,7 +49,7 @@ def review(
     sequences: Collection[str] | None = None,
     seqmap: str | Path | None = None,
     classes: Collection[str] | None = None,
-    head_threshold: int = HEAD_THRESHOLD,
+    head_threshold: int | None = None,
     input_frame_offset: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Review:
@@ -73,6 +74,7 @@ def review(
     if crops < 0:
         raise MmltError(f'The number of crops is 0 or more, not {crops}.')
     scored = ScoredData(data, split, sequences, seqmap, classes, **reading)
+    head_threshold = head_threshold_for(scored.sequences, head_threshold)
     page, page_path, events_path = Page(), Path(out) / 'index.html', Path(out) / 'events.csv'
     counts: list[dict[str, Counts]] = [{} for _ in named]
     costs = np.zeros((len(named), len(CAUSES), 4), np.int64)

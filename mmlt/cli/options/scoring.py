@@ -33,9 +33,8 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--head-threshold',
         type=int,
-        default=115,
         metavar='N',
-        help='head tracks have more than N boxes (default: 115)',
+        help='head tracks have more than N boxes (default: 115 on benchmarks, else about the median)',
     )
     parser.add_argument(
         '--names', nargs='+', metavar='NAME', help='what to call the results (default: their folders)'

@@ -101,8 +101,7 @@ def find_errors(sequence: VideoSequence, classes: Sequence[MatchedClass]) -> lis
         why_missed = _for_all(truth, evidence.explain_misses, all_false[all_false.labels != label])
         why_false = _for_all(predicted, evidence.explain_false, all_missed[all_missed.labels != label])
         miss_events = _miss_events(truth, predicted, misses, why_missed)
-        run_causes = np.full(len(truth.table), NONE)
-        run_causes[misses.members] = miss_events.causes[misses.owners]
+        run_causes = misses.spread(miss_events.causes, len(truth.table))
         parts = [
             _switch_events(truth, predicted, matches.clear, evidence, run_causes),
             miss_events,

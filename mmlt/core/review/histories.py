@@ -46,6 +46,12 @@ class Runs(NamedTuple):
         """(B,) the run of each of ``members``."""
         return np.repeat(np.arange(len(self.starts)), self.lengths)
 
+    def spread(self, values: np.ndarray, boxes: int) -> np.ndarray:
+        """For each of the side's ``boxes``, its run's entry in the (R,) ``values``, or `NONE`."""
+        spread = np.full(boxes, NONE)
+        spread[self.members] = values[self.owners]
+        return spread
+
     def count(self, mask: np.ndarray) -> np.ndarray:
         """(R,) how many boxes of each run are in a mask over all boxes of the side."""
         return np.bincount(self.owners[mask[self.members]], minlength=len(self.starts))

@@ -170,9 +170,9 @@ def test_random_events_add_up_to_trackevals_counts(crowds):
 
 
 def test_each_of_two_results_keeps_its_own_events(crowds):
-    both = events_of(crowds / 'data', crowds / 'a', crowds / 'b', out=crowds / 'out')
+    both = events_of(crowds / 'data', crowds / 'a', crowds / 'b', out=crowds / 'out', dialect='mot17')
     for name in 'ab':
-        alone = events_of(crowds / 'data', crowds / name, out=crowds / 'out')
+        alone = events_of(crowds / 'data', crowds / name, out=crowds / 'out', dialect='mot17')
         assert [{key: row[key] for key in alone[0]} for row in both if row['result'] == name] == alone
 
 
