@@ -89,6 +89,7 @@ class VideoSequence:
         annotated_span: Where the files cannot tell an empty frame from one that nobody annotated: the frames
             from the first box to the last. Only these are trained on.
         class_map: New names for classes, which apply to results and models as well.
+        is_whole: Whether all its frames are in use.
         reader: The name of the reader that read it.
     """
 
@@ -109,6 +110,7 @@ class VideoSequence:
     unannotated: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     annotated_span: range | None = None
     class_map: Mapping[str, str] = field(default_factory=dict)
+    is_whole: bool = True
     reader: str | None = None
 
     @property
@@ -175,7 +177,8 @@ class VideoSequence:
         """The same sequence with only ``frames`` in use, such as ``sequence.frames[::2]``."""
         frames = range(frames.start, min(frames.stop, self.frames.stop), frames.step)
         open_ended = self.open_ended and frames.stop == self.length
-        part = replace(self, frames=frames, open_ended=open_ended)
+        is_whole = self.is_whole and frames == self.frames
+        part = replace(self, frames=frames, open_ended=open_ended, is_whole=is_whole)
         return part if self.annotations is None else replace(part, annotations=part.within(self.annotations))
 
     def uses(self, frames: np.ndarray) -> np.ndarray:

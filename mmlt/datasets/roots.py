@@ -5,8 +5,10 @@ from collections import Counter, abc
 from pathlib import Path
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import find_sequences
+from mmlt.core.formats import find_sequences, keep_annotated
+from mmlt.core.formats.classes import listed, renamed
 from mmlt.core.sequence import VideoSequence
+from mmlt.core.splits import Split
 
 logger = logging.getLogger(__name__)
 
@@ -16,11 +18,16 @@ BENCHMARKS = ('MOT15', 'MOT16', 'MOT17', 'MOT20')
 def read_roots(
     data_root: Path,
     roots: abc.Sequence[str] | str,
-    split: str | tuple[float, float] = 'all',
+    split: Split = 'all',
     classes: abc.Sequence[str] | None = None,
     dialect: str | None = None,
     frame_offset: int = 0,
     annotated: bool = False,
+    *,
+    fps: float | None = None,
+    class_map: abc.Mapping[str, str] | None = None,
+    frame_step: int | None = None,
+    image_order: str | None = None,
 ) -> list[VideoSequence]:
     """The sequences under several roots, sorted by name and labelled by one list of classes.
 
@@ -29,48 +36,48 @@ def read_roots(
         roots: Sequences, or folders to search.
         split: The frames to use.
         classes: By default all that the data has, in order of appearance.
-        dialect: The annotation format, if it is set.
-        frame_offset: Added to the files' frame numbers.
         annotated: Keep only sequences with ground truth, and insist on some boxes.
+        dialect, frame_offset, fps, class_map, frame_step, image_order: As for `find_sequences`.
     """
     paths = [data_root / str(root) for root in ([roots] if isinstance(roots, str) else roots)]
     for path in paths:
         if not path.exists():
             raise MmltError(_missing(data_root, path))
     found = [
-        s.split(split)
+        sequence
         for path in paths
-        for s in find_sequences(path, dialect=dialect, frame_offset=frame_offset)
+        for sequence in find_sequences(
+            path, split, dialect, frame_offset, fps, class_map, frame_step, image_order
+        )
     ]
     where = ', '.join(map(str, paths))
     for name, copies in Counter(sequence.name for sequence in found).items():
         if copies > 1:
             raise MmltError(f'{where}: {copies} sequences are called {name}. Rename one, or drop a root.')
     if annotated:
-        if bare := [sequence.name for sequence in found if sequence.annotations is None]:
-            logger.warning(f'Left out for lack of gt/gt.txt: {", ".join(bare)}.')
-        found = [sequence for sequence in found if sequence.annotations is not None]
-    known = dict.fromkeys(name for sequence in found for name in sequence.classes)
-    if annotated and (unknown := [name for name in classes or () if name not in known]):
-        logger.warning(f'The data has no class {", ".join(unknown)}. Its classes are {", ".join(known)}.')
-    found = sorted((s.with_classes(tuple(classes or known)) for s in found), key=lambda s: s.name)
-    if annotated:
-        _check_coverage(found, where)
-    return found
-
-
-def _check_coverage(sequences: list[VideoSequence], where: str) -> None:
-    ends = [(s, s.annotations.frames[s.annotations.labels >= 0][-1:]) for s in sequences if s.annotations]
-    if not any(len(end) for _, end in ends):
+        found = keep_annotated(found, where)
+    known = tuple(dict.fromkeys(name for sequence in found for name in sequence.classes))
+    wanted = renamed(classes, class_map or {}) if classes else known
+    if any(sequence.annotations for sequence in found):
+        _check_classes(wanted, known, where)
+    found = sorted((sequence.with_classes(wanted) for sequence in found), key=lambda sequence: sequence.name)
+    if annotated and not any(s.annotations and (s.annotations.labels >= 0).any() for s in found):
         raise MmltError(
             f'{where} has no boxes in the frames to use. Check gt/gt.txt, the split and the classes.'
         )
-    for sequence, end in ends:
-        if len(end) and sequence.frames.stop - end[0] > max(len(sequence.frames) / 4, 5 * sequence.fps):
-            logger.warning(
-                f'{sequence.name} has no box after frame {end[0] + 1}, so later frames count as empty. If '
-                'they are only unannotated, cut them from the video.'
-            )
+    return found
+
+
+def _check_classes(wanted: tuple[str, ...], known: tuple[str, ...], where: str) -> None:
+    unknown = [name for name in wanted if name not in known]
+    both = f'The model has the classes {listed(wanted)}, and {where} has {listed(known)}'
+    if len(unknown) == len(wanted):
+        raise MmltError(
+            f"{both}, so it has no boxes to use. Map the names with the dataset's class_map, as in "
+            f'--class-map {known[0]}={wanted[0]}.'
+        )
+    if unknown:
+        logger.warning(f'The data has no class {listed(unknown)}. {both}.')
 
 
 def _missing(data_root: Path, path: Path) -> str:

@@ -34,7 +34,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
         action='extend',
         nargs='+',
         metavar='OLD=NEW',
-        help="rename classes of the data, the model and the results, as in person=pedestrian; a result "
+        help='rename classes of the data, the model and the results, as in person=pedestrian; a result '
         "file's class numbers count as names",
     )
     parser.add_argument(
@@ -75,8 +75,16 @@ def add_input_frame_offset(parser: argparse.ArgumentParser) -> None:
     """Add ``--input-frame-offset``, the ``frame_offset`` of `read_results` and `read_detections`."""
     parser.add_argument(
         '--input-frame-offset',
-        type=int,
+        type=_frame_offset,
         default=0,
         metavar='N',
-        help='add N to the frame numbers of the result or detection files',
+        help='add N to the frame numbers of the result or detection files; "split" if their frame 1 is the '
+        'first of the split, or "bytetrack" if it is the first of the validation half of ByteTrack and mmdet',
     )
+
+
+def _frame_offset(text: str) -> int | str:
+    try:
+        return text if text in ('split', 'bytetrack') else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number, split or bytetrack') from None

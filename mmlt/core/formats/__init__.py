@@ -1,11 +1,14 @@
 """Annotation and result files: finding sequences, reading their rows and writing tracks."""
 
 from mmlt.core.formats.building import Annotations, build_sequence
+from mmlt.core.formats.classes import match_classes
+from mmlt.core.formats.coverage import check_coverage, tracked_part
 from mmlt.core.formats.footage import ImageFootage, VideoFootage
+from mmlt.core.formats.locating import find_result_files, find_results
 from mmlt.core.formats.readers import Reader, Reading, register_reader
 from mmlt.core.formats.result_files import ResultFiles
-from mmlt.core.formats.results import find_results, read_detections, read_results
-from mmlt.core.formats.search import ReadOptions, find_sequences, holds_sequences, sequence_of
+from mmlt.core.formats.results import load_detections, read_detections, read_results
+from mmlt.core.formats.search import ReadOptions, find_sequences, holds_sequences, keep_annotated, sequence_of
 from mmlt.core.formats.submission import write_submission
 from mmlt.core.formats.writers import VideoInfo
 
@@ -19,12 +22,18 @@ __all__ = [
     'VideoFootage',
     'VideoInfo',
     'build_sequence',
+    'check_coverage',
+    'find_result_files',
     'find_results',
     'find_sequences',
     'holds_sequences',
+    'keep_annotated',
+    'load_detections',
+    'match_classes',
     'read_detections',
     'read_results',
     'register_reader',
     'sequence_of',
+    'tracked_part',
     'write_submission',
 ]

@@ -1,9 +1,25 @@
-"""Class names: renaming them, and matching a model's to the data's."""
+"""Class names: renaming them, and matching those of a model or a result file to the data's."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from mmlt.core.errors import MmltError
 from mmlt.core.sequence import VideoSequence
+
+logger = logging.getLogger(__name__)
+
+UNNAMED = 'object'
+"""What the class of boxes is called when nothing names it."""
+
+# Words that often mean one class. They are never matched unasked, since VisDrone has two of them.
+_SYNONYMS = (
+    ('person', 'pedestrian', 'people', 'human'),
+    ('motorcycle', 'motorbike', 'motor'),
+    ('bicycle', 'bike'),
+)
 
 
 def renamed(names: Iterable[str], class_map: Mapping[str, str]) -> tuple[str, ...]:
@@ -18,8 +34,70 @@ def with_class_map(sequence: VideoSequence, class_map: Mapping[str, str]) -> Vid
     class_map = {str(old): str(new) for old, new in class_map.items()}
     dialect = sequence.dialect
     scored = renamed((name for name in dialect.classes if name not in dialect.unscored), class_map)
-    unscored = tuple(name for name in renamed(dialect.unscored, class_map) if name not in scored)
-    dialect = replace(dialect, classes=renamed(dialect.classes, class_map), unscored=unscored)
+    dialect = replace(
+        dialect,
+        classes=renamed(dialect.classes, class_map),
+        unscored=tuple(name for name in renamed(dialect.unscored, class_map) if name not in scored),
+        class_distractors={class_map.get(k, k): v for k, v in dialect.class_distractors.items()},
+    )
     names = renamed(sequence.classes, class_map)
     sequence = replace(sequence, dialect=dialect, classes=names, class_map=class_map)
     return sequence.with_classes(dict.fromkeys(names))
+
+
+def match_classes(
+    labels: np.ndarray, names: Sequence[str], sequence: VideoSequence, owner: object = 'The model'
+) -> np.ndarray:
+    """Turn (N,) indices into a model's class ``names`` into indices into the sequence's; -1 for others.
+
+    Names are compared after the sequence's class map, in any letter case. A model of one class that the data
+    does not know is taken to mean the data's only class.
+
+    Example:
+        >>> match_classes(np.array([0, 1, 2]), ['bus', 'pedestrian', 'car'], mot17_sequence)
+        array([-1,  0, -1])
+
+    Args:
+        labels: The model's labels. -1 stays -1.
+        names: The model's classes.
+        sequence: The data.
+        owner: What has those classes, for messages.
+
+    Raises:
+        MmltError: No name is shared, or two different names seem to mean one class.
+    """
+    names = renamed(names, sequence.class_map)
+    known = dict.fromkeys((*sequence.classes, *sequence.dialect.classes))
+    spellings = {name.casefold(): name for name in reversed(known)}
+    names = tuple(name if name in known else spellings.get(name.casefold(), name) for name in names)
+    both = f'{owner} has the classes {listed(names)}, and {sequence.name} has {listed(known)}'
+    strangers = [name for name in names if name not in known]
+
+    if len(names) == len(sequence.classes) == len(strangers) == 1:
+        logger.info('%s. They are taken to be the same.', both)
+        return np.where(labels < 0, -1, 0)
+    unmatched = [name for name in sequence.classes if name not in (*names, *sequence.dialect.unscored)]
+    alike = [f'{old}={new}' for old in strangers for new in unmatched if _are_synonyms(old, new)]
+    if alike:
+        raise MmltError(
+            f'{both}. If they mean the same, pass --class-map {" ".join(alike)}. Otherwise choose the classes '
+            'with --classes.'
+        )
+    if len(strangers) == len(names):
+        example = f'{names[0]}={sequence.classes[0]}'
+        raise MmltError(f'{both}, so nothing can match. Map the names, as in --class-map {example}.')
+    if strangers and unmatched:
+        logger.warning('%s. Nothing can match %s, unless --class-map says what.', both, listed(unmatched))
+    places = {name: place for place, name in enumerate(sequence.classes)}
+    return np.array([*(places.get(name, -1) for name in names), -1])[labels]
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """The first few ``names``, for a message."""
+    names = list(names)
+    rest = f' and {len(names) - most} more' if len(names) > most else ''
+    return ', '.join(map(str, names[:most])) + rest
+
+
+def _are_synonyms(one: str, other: str) -> bool:
+    return any(one.casefold() in words and other.casefold() in words for words in _SYNONYMS)

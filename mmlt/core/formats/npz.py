@@ -11,14 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.checks import RowChecks, check_units
+from mmlt.core.formats.class_numbers import ClassNumbers
 from mmlt.core.formats.copies import copies_of
 from mmlt.core.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE, MAX_FRAMES, MAX_NPZ_BYTES, check_limit
 from mmlt.core.sequence import VideoSequence
-from mmlt.core.structures import Detections
+from mmlt.core.structures import BoxTable
 
 
-def read_npz(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> tuple[np.ndarray, Detections]:
-    """One sequence's (N,) ascending frames and its detections. ``frame_offset`` is added to the frames."""
+def read_npz(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> tuple[BoxTable, ClassNumbers]:
+    """One sequence's detections, unlabelled and in the archive's order, and their class numbers."""
     name, rows, embeddings = _load(path, sequence)
 
     def refuse(bad: np.ndarray, fault: str) -> None:
@@ -29,12 +31,10 @@ def read_npz(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> tupl
         raise MmltError(f'{path}: {name} has shape {rows.shape}. Give rows of frame, x1, y1, x2, y2, score.')
     refuse(~(np.abs(rows) <= MAX_COORDINATE).all(axis=1), 'is not finite, or is too large. Delete it.')
     frames = rows[:, 0] + (frame_offset - 1)
-    labels = rows[:, 6] - 1 if rows.shape[1] == 7 else np.zeros(len(rows))
-    length, classes = MAX_FRAMES if sequence.open_ended else sequence.length, len(sequence.classes)
+    length = MAX_FRAMES if sequence.open_ended else sequence.length
     refuse(
         _outside(frames, length), f'is not in frames 1 to {length}. Number frames as in the full sequence.'
     )
-    refuse(_outside(labels, classes), f'is not of classes 1 to {classes}. Number classes as the data does.')
     crowd = np.unique(frames, return_counts=True)[1].max(initial=0)
     check_limit(crowd, MAX_BOXES_PER_FRAME, f'{path}: the number of boxes in a frame', 'Drop the weakest.')
 
@@ -46,9 +46,14 @@ def read_npz(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> tupl
         norms = np.linalg.norm(embeddings, axis=1)
         refuse(~np.isfinite(norms), 'has an embedding that is not finite. Delete it.')
         embeddings /= np.maximum(norms, 1e-12)[:, None]
-    order = frames.argsort(kind='stable')
-    detections = Detections(rows[:, 1:5], rows[:, 5], labels.astype(np.int64), embeddings)
-    return frames[order].astype(np.int64), detections[order]
+    check_units(rows[:, 1:5], None, path)
+    refuse((rows[:, 3:5] < rows[:, 1:3]).any(axis=1), 'ends before it begins. Give corners, and not sizes.')
+    nothing = np.full(len(rows), -1)
+    table = BoxTable(
+        frames.astype(np.int64), nothing, rows[:, 1:5], rows[:, 5], nothing, embeddings=embeddings
+    )
+    checks = RowChecks(lambda row: f'{path}, row {row + 1} of {name}')
+    return table, ClassNumbers(path, rows[:, 6] if rows.shape[1] == 7 else nothing, checks)
 
 
 def _outside(values: np.ndarray, stop: int) -> np.ndarray:

@@ -1,101 +1,142 @@
-"""Result and detection files: ``frame, id, left, top, width, height, score, class, -1, -1``.
+"""Result and detection files: ``frame, id, left, top, width, height, score, class, -1, -1``."""
 
-The class counts from 1, and is -1 where there is only one. Several classes are named in `CLASS_FILE` beside
-the results, so that they can be scored against data that lists them in another order.
-"""
-
-import json
 import logging
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.copies import copies_of
+from mmlt.core.formats.checks import check_units
+from mmlt.core.formats.class_numbers import ClassNumbers
+from mmlt.core.formats.classes import renamed
+from mmlt.core.formats.locating import is_archive
+from mmlt.core.formats.npz import read_npz
+from mmlt.core.formats.readers import READERS
 from mmlt.core.formats.rows import Rows
-from mmlt.core.formats.text import read_text
-from mmlt.core.outputs import record_of
+from mmlt.core.limits import MAX_FRAMES
 from mmlt.core.sequence import VideoSequence, relabel
-from mmlt.core.structures import BoxTable
+from mmlt.core.structures import BoxTable, Detections
 
 logger = logging.getLogger(__name__)
 
-CLASS_FILE = 'mmlt-classes.json'
-FORMAT_VERSION = 1
+FrameOffset = int | str
+"""What to add to a file's frame numbers. ``split`` makes its frame 1 the first frame in use, and
+``bytetrack`` the first of the validation half of ByteTrack and mmdet, which starts one frame after ours."""
 
 
-def find_results(path: Path, sequence: VideoSequence) -> Path:
-    """The file of ``sequence`` in the folder ``path``, under any name that its benchmark gives it."""
-    for name in sequence.name, *copies_of(sequence.name):
-        if (path / f'{name}.txt').is_file():
-            return path / f'{name}.txt'
-    raise MmltError(f'{path / sequence.name}.txt does not exist. Each sequence needs a file, even if empty.')
+class FoundDetections(NamedTuple):
+    """The detections in the frames in use of one sequence.
+
+    Attributes:
+        sequence: The sequence. If it had no classes, it now has the file's.
+        frames: (N,) ascending.
+        detections: Labelled by index into the sequence's classes. Those of other classes are left out.
+    """
+
+    sequence: VideoSequence
+    frames: np.ndarray
+    detections: Detections
 
 
-def read_results(path: str | Path, sequence: VideoSequence | None = None, frame_offset: int = 0) -> BoxTable:
-    """Read a tracker's output.
+def read_results(
+    path: str | Path, sequence: VideoSequence | None = None, frame_offset: FrameOffset = 0
+) -> BoxTable:
+    """Read a tracker's output. Rows with a negative id, which belong to no track, are left out.
+
+    Example:
+        >>> tracks = read_results('results/MOT20-01.txt', sequence)
+        >>> tracks.at(0).ids
 
     Args:
         path: The file.
         sequence: If given, frames are checked against it and labels index its classes (-1 for others).
+            Otherwise they index the file's own.
         frame_offset: Added to the frame numbers, to make the first frame 1.
     """
-    rows = _open(Path(path), sequence, frame_offset)
-    ids, labels = rows.whole(2, 'id'), _labels(rows, sequence)
-    rows.refuse(ids < 0, 2, 'id {} means no track. Turn detections into tracks with `mmlt associate`.')
-    rows.checks.unique(rows.frames, ids, labels)
-    return rows.table(ids, rows.bounded(7, 'score'), labels)
+    table, _ = _read_table(Path(path), sequence, frame_offset, with_ids=True)
+    is_tracked = table.ids >= 0
+    if is_tracked.all():
+        return table
+    if not is_tracked.any():
+        raise MmltError(
+            f'{path}: every id is -1, which means no track. Turn detections into tracks with `mmlt associate`.'
+        )
+    logger.warning('%s: left out %d rows with no id, as unconfirmed tracks have.', path, (~is_tracked).sum())
+    return table[is_tracked]
 
 
 def read_detections(
-    path: str | Path, sequence: VideoSequence | None = None, frame_offset: int = 0
+    path: str | Path, sequence: VideoSequence | None = None, frame_offset: FrameOffset = 0
 ) -> BoxTable:
-    """Read a detector's output, as `read_results` does but without ids."""
-    rows = _open(Path(path), sequence, frame_offset)
-    labels = _labels(rows, sequence) if (rows.column(8, -1) != -1).any() else np.zeros(len(rows), np.int64)
-    return rows.table(np.full(len(rows), -1), rows.bounded(7, 'score'), labels)
+    """Read a detector's output in text, as `read_results` does but without ids."""
+    return _read_table(Path(path), sequence, frame_offset, with_ids=False)[0]
 
 
-def _open(path: Path, sequence: VideoSequence | None, offset: int) -> Rows:
+def load_detections(
+    path: str | Path, sequence: VideoSequence, frame_offset: FrameOffset = 0
+) -> FoundDetections:
+    """Read a sequence's detections from text or from an ``.npz`` archive, for association.
+
+    Example:
+        >>> sequence, frames, detections = load_detections('det.txt', sequence_of('street.mp4'))
+    """
+    path = Path(path)
+    if is_archive(path):
+        table, numbers = read_npz(path, sequence, _offset_for(frame_offset, sequence))
+        table, classes = _labelled(table, numbers, sequence)
+        table = table[np.argsort(table.frames, kind='stable')]
+    else:
+        table, classes = _read_table(path, sequence, frame_offset, with_ids=False)
+    table = table[sequence.uses(table.frames) & (table.labels >= 0)]
+    is_unscored = (table.scores == -1).all()  # as tools that have no confidence write
+    scores = np.ones(len(table)) if is_unscored else table.scores
+    detections = Detections(table.boxes, scores, table.labels, table.embeddings)
+    return FoundDetections(replace(sequence, classes=classes), table.frames, detections)
+
+
+def _read_table(
+    path: Path, sequence: VideoSequence | None, offset: FrameOffset, with_ids: bool
+) -> tuple[BoxTable, tuple[str, ...]]:
+    """The rows in order of frame, and the names that their labels index."""
     if not path.is_file():
         raise MmltError(f'{path} does not exist. Each sequence needs a file, even if empty.')
-    rows = Rows(path, offset, '--input-frame-offset')
+    if sequence and sequence.reader:
+        table = READERS[sequence.reader]().read_results(path, sequence)
+        if table is not None:
+            return table, sequence.classes
+
+    timestamps = sequence.footage.timestamps if sequence and sequence.footage else None
+    rows = Rows(path, _offset_for(offset, sequence), '--input-frame-offset', timestamps)
     if sequence and not sequence.open_ended:
         rows.check_frames(range(sequence.length))
-    return rows
+    ids = np.maximum(rows.whole(2, 'id'), -1) if with_ids else np.full(len(rows), -1)
+    scores = rows.bounded(7, 'score').astype(np.float64, copy=False)
+    table = BoxTable(rows.frames, ids, rows.boxes(), scores, np.zeros(len(rows), np.int64))
+    table, classes = _labelled(table, ClassNumbers(path, rows.column(8, -1), rows.checks), sequence)
+    if with_ids:
+        rows.checks.unique(table.frames, table.ids, table.labels)
+    check_units(table.boxes, sequence.size if sequence and not sequence.stills else None, path)
+    return rows.in_order(table), classes
 
 
-def _labels(rows: Rows, sequence: VideoSequence | None) -> np.ndarray:
-    column = rows.column(8, -1)
-    numbered = len(rows) > 0 and bool(((column >= 1) & (column == np.floor(column))).all())
-    if sequence is None:
-        return rows.whole(8, 'class') - 1 if numbered else np.zeros(len(rows), np.int64)
-    names = (_read_classes(rows.path) if numbered else None) or sequence.dialect.classes
-    if len(names) == 1 and numbered and column.min() == 1 < column.max():
-        logger.warning('%s: using class 1 only, as the data has one class.', rows.path)
-        return np.where(column == 1, 0, -1)
-    if len(sequence.classes) == 1 and (len(names) == 1 or (column == -1).all()):
-        return np.zeros(len(rows), np.int64)
-    numbers = rows.whole(8, 'class')
-    rows.refuse(
-        ((numbers < 1) | (numbers > len(names))) & ~np.isin(numbers, sequence.dialect.regions),
-        8,
-        f'class {{}} is not among the {len(names)} classes ({", ".join(names)}). Number them from 1 in '
-        'column 8, or score a tracker of one class with --classes NAME.',
-    )
-    return relabel(np.where(numbers > len(names), -1, numbers - 1), names, sequence.classes)
+def _labelled(
+    table: BoxTable, numbers: ClassNumbers, sequence: VideoSequence | None
+) -> tuple[BoxTable, tuple[str, ...]]:
+    if sequence and sequence.classes:
+        return replace(table, labels=numbers.labels_in(sequence, table.scores == 0)), sequence.classes
+    names, labels = numbers.own_classes()
+    names = renamed(names, sequence.class_map if sequence else {})
+    classes = tuple(dict.fromkeys(names))
+    return replace(table, labels=relabel(labels, names, classes)), classes
 
 
-def _read_classes(results: Path) -> tuple[str, ...] | None:
-    if record := record_of(results):
-        return tuple(record.details['classes'])
-    path = results.with_name(CLASS_FILE)
-    if not path.is_file():
-        return None
-    try:
-        stored = json.loads(read_text(path))
-        if stored['version'] == FORMAT_VERSION:
-            return tuple(map(str, stored['classes']))
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise MmltError(f"{path} is damaged, or from a newer mmlt. Delete it to use the data's class numbers.")
+def _offset_for(offset: FrameOffset, sequence: VideoSequence | None) -> int:
+    if sequence and offset == 'split':
+        return sequence.frames.start
+    if sequence and offset == 'bytetrack':
+        return sequence.length // 2 + 1
+    if isinstance(offset, str) or abs(offset) > MAX_FRAMES:
+        raise MmltError(f'There is no frame offset {offset!r}. Give a number of frames, split or bytetrack.')
+    return offset

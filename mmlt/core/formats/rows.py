@@ -90,18 +90,11 @@ class Rows:
         boxes[:, 3] += boxes[:, 1]
         return boxes
 
-    def table(self, ids: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> BoxTable:
-        """The boxes and the given (N,) columns, sorted by frame."""
+    def in_order(self, table: BoxTable) -> BoxTable:
+        """A ``table`` of these rows, sorted by frame."""
         order = np.argsort(self.frames, kind='stable')
         self.checks.uncrowded(self.frames, order, MAX_BOXES_PER_FRAME, 'boxes')
-        columns = (
-            self.frames,
-            np.maximum(ids, -1),
-            self.boxes(),
-            scores.astype(np.float64, copy=False),
-            labels,
-        )
-        return BoxTable(*(column.take(order, axis=0) for column in columns))
+        return table if (np.diff(self.frames) >= 0).all() else table[order]
 
     def _frames_by_number(self) -> np.ndarray:
         numbers = self.whole(1, 'frame', MAX_FRAMES)

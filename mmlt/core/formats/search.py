@@ -12,7 +12,7 @@ from typing import NamedTuple, TypedDict, Unpack
 from mmlt.core.dialects import dialect_named
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.building import build_sequence
-from mmlt.core.formats.classes import with_class_map
+from mmlt.core.formats.classes import listed, with_class_map
 from mmlt.core.formats.copies import copies_of
 from mmlt.core.formats.footage import ImageFootage, VideoFootage
 from mmlt.core.formats.numbering import IMAGE_ORDERS
@@ -100,6 +100,19 @@ def sequence_of(path: str | Path, split: Split = 'all', **reading: Unpack[ReadOp
     name = root.name if root.is_dir() else root.stem
     sequence = build_sequence(name, root, (), None, footage, fps=reading.get('fps'))
     return with_class_map(sequence, reading.get('class_map') or {}).split(split)
+
+
+def keep_annotated(sequences: list[VideoSequence], where: object) -> list[VideoSequence]:
+    """Those of the sequences found at ``where`` that have ground truth. There must be some."""
+    bare = [sequence.name for sequence in sequences if sequence.annotations is None]
+    if len(bare) == len(sequences):
+        raise MmltError(
+            f"{where} has no ground truth (gt/gt.txt). A test split is scored by its benchmark's server; "
+            '`mmlt test` writes the zip for it.'
+        )
+    if bare:
+        logger.warning('Left out for lack of ground truth: %s.', listed(bare))
+    return [sequence for sequence in sequences if sequence.annotations is not None]
 
 
 def holds_sequences(path: str | Path) -> bool:
