@@ -95,8 +95,9 @@ class ClassNumbers:
         self._checks.refuse(
             (self._numbers == 0) & ~is_void,
             self._numbers,
-            f'column 8 holds {len(self._present)} classes and starts at 0, as YOLO counts, but the classes of '
-            f'the data ({listed(names)}) count from 1. Say what the numbers mean, as in --class-map {mapping}',
+            f'column 8 holds {len(self._present)} classes and starts at 0, as YOLO counts, but the classes '
+            f'of the data ({listed(names)}) count from 1. Say what the numbers mean, as in --class-map '
+            f'{mapping}',
         )
 
     def _counted_from_one(self, names: tuple[str, ...], regions: tuple[int, ...] = ()) -> np.ndarray:
@@ -107,8 +108,8 @@ class ClassNumbers:
         self._checks.refuse(
             ~is_named & ~np.isin(numbers, regions),
             self._column,
-            f'class {{}} is not among the {len(names)} classes ({listed(names)}). Number them from 1 in column '
-            f'8, or say what the numbers mean with --class-map N=NAME. For a file of one class with no '
+            f'class {{}} is not among the {len(names)} classes ({listed(names)}). Number them from 1 in '
+            'column 8, or say what the numbers mean with --class-map N=NAME. For a file of one class with no '
             f'numbers, pass --class-map {UNNAMED}=NAME, or score it with --classes NAME.',
         )
         return np.where(is_named, numbers - 1, -1)

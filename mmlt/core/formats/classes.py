@@ -80,8 +80,8 @@ def match_classes(
     alike = [f'{old}={new}' for old in strangers for new in unmatched if _are_synonyms(old, new)]
     if alike:
         raise MmltError(
-            f'{both}. If they mean the same, pass --class-map {" ".join(alike)}. Otherwise choose the classes '
-            'with --classes.'
+            f'{both}. If they mean the same, pass --class-map {" ".join(alike)}. Otherwise choose the '
+            'classes with --classes.'
         )
     if len(strangers) == len(names):
         example = f'{names[0]}={sequence.classes[0]}'

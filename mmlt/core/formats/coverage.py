@@ -54,8 +54,8 @@ def check_coverage(sequence: VideoSequence, file: Path, table: BoxTable, split: 
     slack = max(3, length // 50)
     covers = f'{file} has rows only for frames {first + 1} to {last + 1} of {length}'
     renumber = (
-        'pass --split second-half, and --input-frame-offset bytetrack for the half of ByteTrack and mmdet, or '
-        '--input-frame-offset split if frame 1 is the first of the split'
+        'pass --split second-half, and --input-frame-offset bytetrack for the half of ByteTrack and mmdet, '
+        'or --input-frame-offset split if frame 1 is the first of the split'
     )
     frames = sequence.frames
     if frames.start >= slack and first < slack and last <= min(frames.start + 1, len(frames) + 1):

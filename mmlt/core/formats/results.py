@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.archives import read_archive
 from mmlt.core.formats.checks import check_units
 from mmlt.core.formats.class_numbers import ClassNumbers
 from mmlt.core.formats.classes import renamed
 from mmlt.core.formats.locating import is_archive
-from mmlt.core.formats.npz import read_npz
 from mmlt.core.formats.readers import READERS
 from mmlt.core.formats.rows import Rows
 from mmlt.core.limits import MAX_FRAMES
@@ -61,7 +61,7 @@ def read_results(
         return table
     if not is_tracked.any():
         raise MmltError(
-            f'{path}: every id is -1, which means no track. Turn detections into tracks with `mmlt associate`.'
+            f'{path}: every id is -1, which means no track. Make tracks of detections with `mmlt associate`.'
         )
     logger.warning('%s: left out %d rows with no id, as unconfirmed tracks have.', path, (~is_tracked).sum())
     return table[is_tracked]
@@ -84,7 +84,7 @@ def load_detections(
     """
     path = Path(path)
     if is_archive(path):
-        table, numbers = read_npz(path, sequence, _offset_for(frame_offset, sequence))
+        table, numbers = read_archive(path, sequence, _offset_for(frame_offset, sequence))
         table, classes = _labelled(table, numbers, sequence)
         table = table[np.argsort(table.frames, kind='stable')]
     else:
