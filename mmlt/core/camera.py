@@ -16,7 +16,7 @@ THUMBNAIL_SIDE = 320
 # Where the picture is followed, as fractions of its sides.
 _GRID = np.stack(np.meshgrid(np.linspace(0.05, 0.95, 12), np.linspace(0.06, 0.94, 8)), -1).reshape(-1, 2)
 _MIN_POINTS = 8
-_MIN_OBJECTS = 6
+_MIN_OBJECTS = 4
 
 
 class Thumbnail(NamedTuple):

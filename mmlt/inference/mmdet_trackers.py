@@ -42,6 +42,10 @@ class MMDetAssociator(Associator):
     weight_iou_with_det_scores: bool = True
 
     @property
+    def wants_appearance(self) -> bool:
+        return False
+
+    @property
     def is_idle(self) -> bool:
         return self._tracker.empty
 

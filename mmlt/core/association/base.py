@@ -66,6 +66,11 @@ class Associator(ABC):
         return False
 
     @property
+    def wants_appearance(self) -> bool:
+        """Whether to compute embeddings from the frames when the detector gives none."""
+        return True
+
+    @property
     def is_idle(self) -> bool:
         """Whether no track is alive, so that a run of empty frames would change nothing."""
         return False

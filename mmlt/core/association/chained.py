@@ -75,6 +75,10 @@ class ChainedAssociator(Associator):
     appearance_weight: float = setting(0.0)
 
     @property
+    def wants_appearance(self) -> bool:
+        return False
+
+    @property
     def is_idle(self) -> bool:
         return not self._chains
 

@@ -14,7 +14,6 @@ from mmlt.core.structures import Detections, Tracks
 
 _P, _V = 1 / 20, 1 / 160
 MOTION = BoxFilter(
-    aspect=True,
     unit=np.array([3, 3, -1, 3]),
     initial=np.array([[2 * _P, 2 * _P, 0.01, 2 * _P], [10 * _V, 10 * _V, 1e-5, 10 * _V]]),
     process=np.array([[_P, _P, 0.01, _P], [_V, _V, 1e-5, _V]]),
@@ -59,6 +58,10 @@ class JDEAssociator(Associator):
     confirm_first_frame: bool = True
 
     @property
+    def wants_appearance(self) -> bool:
+        return False
+
+    @property
     def is_idle(self) -> bool:
         return not self._pool
 
@@ -84,7 +87,7 @@ class JDEAssociator(Associator):
         matching.stage(rows, columns, (iou - self.tentative_iou) * ~confirmed[rows])
 
         rows, columns = matching.pairs()
-        pool.observe(rows, detections, columns, np.ones(len(rows)))
+        pool.observe(rows, detections, columns)
         if detections.embeddings is not None and len(rows):
             pool.blend(rows, detections.embeddings[columns], 1 - self.momentum)
         pool.confirm(~matching.free_tracks)

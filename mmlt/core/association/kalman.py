@@ -1,7 +1,7 @@
-"""A constant-velocity Kalman filter for many boxes at once.
+"""JDE's constant-velocity Kalman filter, for many boxes at once.
 
 The four coordinates of a box are independent in this model, so the usual 8x8 covariance is four 2x2 blocks.
-The states of N boxes are one (N, 6, 4) array, whose middle axis is indexed by the constants below. Time is
+The states of N boxes are one (N, 5, 4) array, whose middle axis is indexed by the constants below. Time is
 counted in frames.
 """
 
@@ -12,60 +12,51 @@ import numpy as np
 from mmlt.core.boxes import to_centres, to_corners
 from mmlt.core.jit import compiled
 
-POSITION, VELOCITY, POSITION_VARIANCE, COVARIANCE, VELOCITY_VARIANCE, LAG = range(6)
-_LAG_SHARE = 0.3  # of the newest residual in LAG, their running mean
+POSITION, VELOCITY, POSITION_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = range(5)
 
 
 @dataclass(frozen=True, eq=False)
 class BoxFilter:
-    """The motion model. It holds no state, and changes the states given to it in place.
+    """The motion model of (cx, cy, w/h, h). It holds no state, and changes the states given to it in place.
 
     Attributes:
-        aspect: Whether the coordinates are (cx, cy, w/h, h) rather than (cx, cy, w, h).
-        unit: (4,) what each coordinate's noise is proportional to: 2 the width, 3 the height, -1 nothing.
+        unit: (4,) what each coordinate's noise is proportional to: 3 the height, -1 nothing.
         initial: (2, 4) standard deviations of a new position and velocity.
         process: (2, 4) standard deviations that each frame adds to them.
         measurement: (4,) standard deviations of a detection.
-        agility: This times the running mean of the residuals is added to the velocity's process noise, so
-            that a filter which has fallen behind its object catches up. 0 is the textbook filter.
     """
 
-    aspect: bool
     unit: np.ndarray
     initial: np.ndarray
     process: np.ndarray
     measurement: np.ndarray
-    agility: float = 0.0
 
     def coordinates(self, boxes: np.ndarray) -> np.ndarray:
         """Turn (N, 4) xyxy boxes into the filter's coordinates."""
         values = to_centres(boxes)
-        if self.aspect:
-            values[:, 2] /= values[:, 3]
+        values[:, 2] /= values[:, 3]
         return values
 
     def boxes(self, states: np.ndarray) -> np.ndarray:
         """The (N, 4) xyxy boxes that the states stand for."""
-        values = states[:, POSITION]
-        if self.aspect:
-            values = values.copy()
-            values[:, 2] *= values[:, 3]
+        values = states[:, POSITION].copy()
+        values[:, 2] *= values[:, 3]
         return to_corners(values)
 
     def start(self, boxes: np.ndarray) -> np.ndarray:
         """The states of boxes seen for the first time, at rest."""
-        states = np.zeros((len(boxes), 6, 4))
+        states = np.zeros((len(boxes), 5, 4))
         states[:, POSITION] = self.coordinates(boxes)
         states[:, POSITION_VARIANCE::2] = (self.initial * self._units(states)[:, None]) ** 2
         return states
 
     def predict(self, states: np.ndarray, rows: np.ndarray) -> None:
         """Advance ``states[rows]`` by one frame."""
-        _predict(states, rows, self.unit, self.process, self.agility)
+        _predict(states, rows, self.unit, self.process)
 
-    def correct(self, states: np.ndarray, rows: np.ndarray, boxes: np.ndarray, doubt: np.ndarray) -> None:
-        """Update ``states[rows]`` with one box each. ``doubt`` multiplies each box's standard deviations."""
-        _correct(states, rows, self.coordinates(boxes), doubt, self.unit, self.measurement)
+    def correct(self, states: np.ndarray, rows: np.ndarray, boxes: np.ndarray) -> None:
+        """Update ``states[rows]`` with one box each."""
+        _correct(states, rows, self.coordinates(boxes), self.unit, self.measurement)
 
     def spread(self, states: np.ndarray) -> np.ndarray:
         """The (N, 4) variances of the coordinates that a detection of each state should have."""
@@ -75,18 +66,8 @@ class BoxFilter:
         return np.where(self.unit < 0, 1.0, states[:, POSITION].take(self.unit, axis=1))
 
 
-def follow_camera(states: np.ndarray, matrix: np.ndarray) -> None:
-    """Move states in (cx, cy, w, h) by a 2x3 shift, rotation and zoom. Their variances stay as they are."""
-    motion = states[:, : VELOCITY + 1]
-    motion[..., :2] = motion[..., :2] @ matrix[:, :2].T
-    motion[..., 2:] *= np.hypot(*matrix[0, :2])
-    motion[:, POSITION, :2] += matrix[:, 2]
-
-
 @compiled(nogil=True)
-def _predict(
-    states: np.ndarray, rows: np.ndarray, unit: np.ndarray, noise: np.ndarray, agility: float
-) -> None:
+def _predict(states: np.ndarray, rows: np.ndarray, unit: np.ndarray, noise: np.ndarray) -> None:
     for row in rows:
         state = states[row]
         for k in range(4):
@@ -95,30 +76,23 @@ def _predict(
             drift = 2 * state[COVARIANCE, k] + state[VELOCITY_VARIANCE, k]
             state[POSITION_VARIANCE, k] += drift + position_noise * position_noise
             state[COVARIANCE, k] += state[VELOCITY_VARIANCE, k]
-            lag = agility * state[LAG, k]
-            state[VELOCITY_VARIANCE, k] += velocity_noise * velocity_noise + lag * lag
+            state[VELOCITY_VARIANCE, k] += velocity_noise * velocity_noise
         for k in range(4):
             state[POSITION, k] += state[VELOCITY, k]
 
 
 @compiled(nogil=True, error_model='numpy')
 def _correct(
-    states: np.ndarray,
-    rows: np.ndarray,
-    measured: np.ndarray,
-    doubt: np.ndarray,
-    unit: np.ndarray,
-    noise: np.ndarray,
+    states: np.ndarray, rows: np.ndarray, measured: np.ndarray, unit: np.ndarray, noise: np.ndarray
 ) -> None:
     for i in range(len(rows)):
         state = states[rows[i]]
-        width, height = state[POSITION, 2], state[POSITION, 3]
+        height = state[POSITION, 3]
         for k in range(4):
-            deviation = doubt[i] * noise[k] * (1.0 if unit[k] < 0 else width if unit[k] == 2 else height)
+            deviation = noise[k] * (1.0 if unit[k] < 0 else height)
             spread = state[POSITION_VARIANCE, k] + deviation * deviation
             position_gain, velocity_gain = state[POSITION_VARIANCE, k] / spread, state[COVARIANCE, k] / spread
             residual = measured[i, k] - state[POSITION, k]
-            state[LAG, k] += _LAG_SHARE * (residual - state[LAG, k])
             state[POSITION, k] += position_gain * residual
             state[VELOCITY, k] += velocity_gain * residual
             state[VELOCITY_VARIANCE, k] -= velocity_gain * state[COVARIANCE, k]

@@ -1,4 +1,4 @@
-"""The live tracks of a Kalman associator, and their matching in stages."""
+"""The live tracks of the published associators, and their matching in stages."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class TrackPool:
 
     Attributes:
         frame: The current frame, from 0.
-        states: (N, 6, 4) Kalman states.
+        states: (N, 5, 4) Kalman states.
         ids: (N,); 0 while a track is tentative.
         labels: (N,) class indices.
         scores: (N,) of the last detection.
@@ -29,7 +29,7 @@ class TrackPool:
         self.motion = motion
         self.frame = -1
         self.last_id = 0
-        self.states = np.empty((0, 6, 4))
+        self.states = np.empty((0, 5, 4))
         self.ids, self.labels, self.born, self.seen, self.matched = np.empty((5, 0), np.int64)
         self.scores = np.empty(0)
         self.embeddings = np.empty((0, 0), np.float32)
@@ -72,17 +72,15 @@ class TrackPool:
             self.ids[rows] = np.arange(self.last_id + 1, self.last_id + 1 + len(rows))
             self.last_id += len(rows)
 
-    def observe(
-        self, rows: np.ndarray, detections: Detections, columns: np.ndarray, doubt: np.ndarray
-    ) -> None:
-        """Update tracks with their detections, whose standard deviations are multiplied by ``doubt``."""
-        self.motion.correct(self.states, rows, detections.boxes.take(columns, axis=0), doubt)
+    def observe(self, rows: np.ndarray, detections: Detections, columns: np.ndarray) -> None:
+        """Update tracks with their detections."""
+        self.motion.correct(self.states, rows, detections.boxes.take(columns, axis=0))
         self.scores[rows] = detections.scores[columns]
         self.seen[rows] = self.frame
         self.matched[rows] = columns
 
-    def blend(self, rows: np.ndarray, embeddings: np.ndarray, share: float | np.ndarray) -> None:
-        """Move tracks' embeddings towards new ones, by one share or by (M, 1) shares."""
+    def blend(self, rows: np.ndarray, embeddings: np.ndarray, share: float) -> None:
+        """Move tracks' embeddings towards new ones, by ``share`` of the way."""
         mixed = (1 - share) * self.embeddings[rows] + share * embeddings
         self.embeddings[rows] = mixed / np.maximum(np.linalg.norm(mixed, axis=1, keepdims=True), 1e-12)
 

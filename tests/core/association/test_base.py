@@ -34,8 +34,11 @@ def test_overlapping_classes_keep_their_own_tracks(make, embeddings):
         assert dict(zip(tracks.ids, tracks.labels, strict=True)) == {1: 0, 2: 2}
 
 
-def test_another_class_does_not_continue_a_track(make):
-    ids = ids_over(make(), [found(box(0))] * 3 + [found(box(0), labels=1)] * 40)
+@pytest.mark.parametrize('name', ['jde', 'chained'])
+def test_another_class_does_not_continue_a_published_track(name):
+    ids = ids_over(
+        build_associator({'type': name}, fps=30), [found(box(0))] * 3 + [found(box(0), labels=1)] * 40
+    )
     assert (ids[2], ids[-1]) == ([1], [2])
     assert [1] not in ids[3:]
 

@@ -24,11 +24,8 @@ def test_a_strong_detection_goes_before_a_closer_weak_one():
 
 
 def test_a_sure_newcomer_is_reported_at_once_and_a_doubtful_one_a_frame_later():
-    assert ids_over(fusion(), [found()] + [found(box(0), box(200), scores=[0.9, 0.65])] * 2) == [
-        [],
-        [1],
-        [1, 2],
-    ]
+    frames = [found(box(0))] + [found(box(0), box(200), box(400), scores=[0.9, 0.9, 0.6])] * 2
+    assert ids_over(fusion(), frames) == [[1], [1, 2], [1, 2, 3]]
 
 
 def test_a_duplicate_detection_starts_no_track():

@@ -1,9 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 from filterpy.kalman import KalmanFilter
 
-from mmlt.core.association import kalman
 from mmlt.core.association.jde import MOTION
 
 
@@ -27,36 +24,15 @@ def test_batch_equals_filterpy_with_the_published_noise():
     for _ in range(30):
         boxes += rng.normal(1, 0.2, boxes.shape)
         (seen,) = (rng.random(3) < 0.7).nonzero()
-        doubt = rng.uniform(0.5, 2, 3)
         MOTION.predict(states, np.arange(3))
         spread = MOTION.spread(states)
-        MOTION.correct(states, seen, boxes[seen], doubt[seen])
+        MOTION.correct(states, seen, boxes[seen])
         for row, oracle in enumerate(oracles):
             oracle.predict(Q=variances(oracle.x[3], 1, 1, 0.01))
             noise = variances(oracle.x[3], 1, 1, 0.1)[:4, :4]
             np.testing.assert_allclose(spread[row], np.diag(oracle.P[:4, :4] + noise))
             if row in seen:
-                oracle.update(xyah(boxes[row]), R=noise * doubt[row] ** 2)
+                oracle.update(xyah(boxes[row]), R=noise)
             mean, (top, cross, bottom) = states[row, :2], map(np.diag, states[row, 2:5])
             np.testing.assert_allclose(mean.ravel(), oracle.x, atol=1e-9)
             np.testing.assert_allclose(np.block([[top, cross], [cross, bottom]]), oracle.P, atol=1e-9)
-
-
-def test_agility_catches_up_after_a_turn():
-    def error(model):
-        box, row = np.array([[0.0, 0, 40, 100]]), np.arange(1)
-        states = model.start(box)
-        for speed in [10] * 40 + [-10] * 6:
-            box += (speed, 0, speed, 0)
-            model.predict(states, row)
-            model.correct(states, row, box, np.ones(1))
-        return abs(states[0, kalman.VELOCITY, 0] + 10)
-
-    assert error(replace(MOTION, agility=0.4)) < error(MOTION) / 2
-
-
-def test_states_follow_a_turn_and_zoom_of_the_camera():
-    states = np.zeros((1, 6, 4))
-    states[0, :2] = [[10, 0, 4, 8], [1, 0, 0, 0]]
-    kalman.follow_camera(states, np.array([[0.0, -2, 5], [2, 0, 7]]))
-    assert states[0, :2].tolist() == [[5, 27, 8, 16], [0, 2, 0, 0]]

@@ -1,0 +1,190 @@
+"""What boxes and scores say about matching a track with a detection, in each of the two rounds."""
+
+import math
+
+import numpy as np
+
+from mmlt.core.association.fusion.scores import CONFIDENT
+from mmlt.core.association.fusion.state import HEIGHT, NONE, WIDTH, Record, X, Y
+from mmlt.core.jit import compiled
+
+_DEGREES = 4.0  # of freedom, of the Student's t distribution that residuals follow
+_OTHER_CLASS = 3.0  # What a match with a detection of another class loses,
+_OTHER_CLASS_IOU = 0.4  # and the overlap that it needs.
+SAME_BOX_IOU = 0.85  # Boxes of two classes that overlap more than this are taken for one object.
+_LEAP_TIME = 0.5  # A track leaps only within this many seconds of its last detection.
+_SIZE_CHANGE = 2.0  # What a match in the second round loses for each unit of change in log width or height.
+
+
+@compiled(nogil=True)
+def cast_shadows(found: np.ndarray, rows: np.ndarray, columns: np.ndarray, ious: np.ndarray) -> None:
+    """Give each detection its largest IoU with a better one, from the pairs of detections that overlap.
+
+    A box in such a shadow is often a second box on the same object.
+    """
+    for pair in range(len(rows)):
+        one, other = found[rows[pair]], found[columns[pair]]
+        if one.label == other.label:
+            is_worse = (other.confidence, rows[pair]) > (one.confidence, columns[pair])
+        else:
+            is_worse = other.face_value > one.face_value and ious[pair] > SAME_BOX_IOU
+        if is_worse:
+            one.shadow = max(one.shadow, ious[pair])
+
+
+@compiled(nogil=True)
+def fill_gates(tracks: np.ndarray, longest_unseen: float, gates: np.ndarray) -> None:
+    """Fill ``gates`` with the xyxy region that each track's detection must touch; empty if long lost."""
+    for row in range(len(tracks)):
+        track = tracks[row]
+        for axis in range(2):
+            reach = track.box[WIDTH + axis] / 4 + 3 * math.sqrt(track.variance[axis])
+            reach *= track.unseen <= longest_unseen
+            gates[row, axis], gates[row, 2 + axis] = track.box[axis] - reach, track.box[axis] + reach
+
+
+@compiled(nogil=True)
+def fill_box_gains(
+    model: Record,
+    tracks: np.ndarray,
+    found: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    elapsed: float,
+    min_iou: float,
+    weak_iou: float,
+    gains: np.ndarray,
+) -> None:
+    """Fill ``gains`` with what boxes and scores say for each pair ``tracks[rows]``, ``found[columns]``."""
+    for pair in range(len(rows)):
+        track, detection = tracks[rows[pair]], found[columns[pair]]
+        expected, box, confidence = track.box, detection.box, detection.confidence
+        shared = _shared_area(expected, box)
+        iou = shared / (expected[WIDTH] * expected[HEIGHT] + box[WIDTH] * box[HEIGHT] - shared)
+        is_other_class = track.label != detection.label
+        least_iou = max(min_iou if confidence > CONFIDENT else weak_iou, _OTHER_CLASS_IOU * is_other_class)
+        if iou < least_iou:
+            gains[pair] = -np.inf
+            continue
+
+        # Where the box is. Its height and its bottom edge tell how far away the object is, and so which of
+        # two that cross is in front. Its width changes with every step, and tells little.
+        x_variance = track.variance[X] + (detection.noise[X] * expected[WIDTH]) ** 2
+        y_variance = track.variance[Y] + (detection.noise[Y] * expected[HEIGHT]) ** 2
+        height_variance = track.variance[HEIGHT] + (detection.noise[HEIGHT] * expected[HEIGHT]) ** 2
+        growth = box[HEIGHT] - expected[HEIGHT]
+        drop = box[Y] - expected[Y] + growth / 2
+        spread = math.sqrt(x_variance * y_variance) / (expected[WIDTH] * expected[HEIGHT])
+        gain = model.match + model.overlap * iou - model.uncertainty * math.log(1000 * spread)
+        gain -= model.sideways_residual * _surprise(box[X] - expected[X], x_variance)
+        gain -= model.bottom_residual * _surprise(drop, y_variance + height_variance / 4)
+        gain -= model.height_residual * _surprise(growth, height_variance)
+
+        # How good the detection is. An object that is partly hidden scores low for several frames in a row.
+        gain -= model.confidence_change * abs(confidence - track.confidence)
+        gain -= model.weakness * max(model.weak_below - confidence, 0.0)
+        gain -= model.shadow * detection.shadow + _OTHER_CLASS * is_other_class
+
+        # How good the track is. One that vanished in plain view has probably left.
+        gain += model.history * math.log(min(track.hits / 30, 1.0))
+        gain += model.track_confidence * (track.mean_confidence - 0.8)
+        gain -= model.lost_time * math.log1p(4 * (track.unseen - elapsed))
+        gain -= model.lost_in_view * (1 - track.cover_when_lost) * (track.misses > 0)
+        gains[pair] = gain
+
+
+@compiled(nogil=True)
+def fill_leap_gains(
+    model: Record,
+    tracks: np.ndarray,
+    found: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    reach: float,
+    leaps: np.ndarray,
+    returns: np.ndarray,
+) -> None:
+    """Fill two tables for each of ``tracks[rows]`` with each of ``found[columns]``, however far apart.
+
+    ``leaps`` gets the gain if the object has leapt, because it is small and fast or frames are few.
+    ``returns`` gets the gain if it has come back from being lost, which is negative until its looks are
+    added.
+    """
+    for i in range(len(rows)):
+        track = tracks[rows[i]]
+        expected = track.box
+        size = math.sqrt(expected[WIDTH] * expected[HEIGHT])
+        # In the track's sizes. A new track has no velocity yet, and any other may bounce.
+        speed = math.hypot(track.velocity[X] / expected[WIDTH], track.velocity[Y] / expected[HEIGHT])
+        radius = reach * (2.5 + 30 / size if track.hits == 1 else 0.5) + 2.5 * speed * track.unseen
+        may_leap = reach > 0 and track.misses == 0 and track.unseen <= _LEAP_TIME
+        for j in range(len(columns)):
+            detection = found[columns[j]]
+            box = detection.box
+            leaps[i, j] = returns[i, j] = -np.inf
+            if track.label != detection.label:
+                continue
+            size_change = abs(math.log(box[WIDTH] / expected[WIDTH])) + abs(
+                math.log(box[HEIGHT] / expected[HEIGHT])
+            )
+            if may_leap:
+                leap = math.hypot(
+                    (box[X] - expected[X]) / expected[WIDTH], (box[Y] - expected[Y]) / expected[HEIGHT]
+                )
+                leaps[i, j] = 1 - leap / radius - _SIZE_CHANGE * size_change
+            if track.id and track.embedding_weight and detection.has_embedding:
+                away = math.hypot(box[X] - track.last_centre[X], box[Y] - track.last_centre[Y]) / size
+                cost = model.return_distance * math.log1p(away**2 / (0.1 + track.unseen))
+                returns[i, j] = (
+                    -cost - model.return_time * math.log1p(track.unseen) - _SIZE_CHANGE * size_change
+                )
+
+
+@compiled(nogil=True)
+def pair_up(
+    tracks: np.ndarray, found: np.ndarray, rows: np.ndarray, columns: np.ndarray, is_leap: bool
+) -> None:
+    """Record matches. Those of the first round replace any that were made before."""
+    if not is_leap:
+        for track in tracks:
+            track.detection, track.has_leapt, track.is_steady = NONE, False, False
+        for detection in found:
+            detection.track = NONE
+    for pair in range(len(rows)):
+        track, detection = tracks[rows[pair]], found[columns[pair]]
+        track.detection, track.has_leapt, detection.track = columns[pair], is_leap, rows[pair]
+        is_settled = track.id > 0 and track.hits > 1 and track.misses == 0
+        track.is_steady = is_settled and not is_leap and detection.confidence > CONFIDENT
+
+
+@compiled(nogil=True)
+def note_cover(tracks: np.ndarray, found: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+    """Find how much of each missed track is behind another object, given the pairs that may overlap.
+
+    A track that began only after this one was lost may be the same object, and hides nothing.
+    """
+    for track in tracks:
+        track.cover = 0
+    for pair in range(len(rows)):
+        track, front = tracks[rows[pair]], found[columns[pair]]
+        if track.detection != NONE or front.track == NONE or front.confidence <= CONFIDENT:
+            continue
+        if tracks[front.track].age >= track.unseen:
+            share = _shared_area(track.box, front.box) / (track.box[WIDTH] * track.box[HEIGHT])
+            track.cover = max(track.cover, share)
+
+
+@compiled(nogil=True)
+def _shared_area(first: np.ndarray, second: np.ndarray) -> float:
+    """The area of the intersection of two boxes."""
+    area = 1.0
+    for axis in range(2):
+        one, other = first[WIDTH + axis], second[WIDTH + axis]
+        area *= max(min((one + other) / 2 - abs(first[axis] - second[axis]), one, other), 0.0)
+    return area
+
+
+@compiled(nogil=True)
+def _surprise(residual: float, variance: float) -> float:
+    """Like a squared Mahalanobis distance, but with the heavy tails that occlusion gives to residuals."""
+    return math.log1p(residual**2 / (_DEGREES * variance))

@@ -1,0 +1,159 @@
+"""Putting any detector's scores on one scale.
+
+On that scale, called confidence, a clear object has about 0.88 and clutter about 0.25, and a detection above
+`CONFIDENT` may start a track.
+"""
+
+import math
+
+import numpy as np
+
+from mmlt.core.jit import compiled
+
+CONFIDENT = 0.55
+FLOOR = 0.1
+"""By default, detections of this probability or less are ignored."""
+
+_CLUTTER, _CLEAR = 0.25, 0.88
+_LEAST_THRESHOLD = 0.2  # However timid the detector, a probability of this or less starts no track.
+_UNCROWDED = 0.94  # Scores crowd near 1 if the upper quartile of those above a half is higher than this.
+_LARGEST_POWER = 21.0
+
+# Probabilities are counted in bins of equal width in log odds, which tells 0.99 from 0.999.
+_EDGES = 1 / (1 + np.exp(-np.linspace(math.log(FLOOR / (1 - FLOOR)), 16, 183)))
+_CENTRES = np.append((_EDGES[:-1] + _EDGES[1:]) / 2, 1.0)
+
+
+class ScoreScale:
+    """Turns scores into confidence, by what the detector's scores have been like so far in one video.
+
+    Scores first become probabilities. Their range tells whether they are that already, or percentages, or log
+    odds. With a ``threshold``, that score then becomes `CONFIDENT`. Without one, the mean low probability and
+    the mean high one are moved to the usual confidence of clutter and of a clear object.
+
+    Args:
+        threshold: The score above which tracks start, on the detector's own scale; None to adapt.
+        floor: Detections that score this or less get a confidence of 0; None for a probability of `FLOOR`.
+
+    Attributes:
+        is_flags: Whether all scores so far are -1, 0 or 1, as in files that have no real scores.
+    """
+
+    def __init__(self, threshold: float | None, floor: float | None) -> None:
+        self._threshold, self._floor = threshold, floor
+        self._lowest, self._highest = (math.inf, -math.inf) if threshold is None else (threshold, threshold)
+        self._full_score: float | None = 1.0  # None for log odds.
+        self._counts = np.zeros(len(_CENTRES))
+        self._curve = 1.0, _CLUTTER, _CLEAR
+        self.is_flags = threshold is None
+
+    @property
+    def start_score(self) -> float:
+        """The score that has a confidence of `CONFIDENT` at present."""
+        if self._threshold is not None:
+            return self._threshold
+        if self.is_flags and self._lowest < math.inf:
+            return self._lowest - 1
+        power, low, high = self._curve
+        probability = (low + (high - low) * (CONFIDENT - _CLUTTER) / (_CLEAR - _CLUTTER)) ** (1 / power)
+        if self._full_score is None:
+            return math.log(probability / (1 - probability))
+        return probability * self._full_score
+
+    def read(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Take one frame's (N,) finite scores.
+
+        Returns:
+            Their confidence, and their face value, which is lower where a timid detector's were lifted.
+        """
+        if not len(scores):
+            return scores, scores
+        self._note_range(scores)
+        if self.is_flags:
+            confidence = np.where(scores == self._highest, _CLEAR, CONFIDENT + 0.1)
+            return confidence, confidence
+        probabilities = self._probabilities(scores)
+        is_kept = probabilities > self._usual_floor() if self._floor is None else scores > self._floor
+        if self._threshold is None:
+            self._curve = _fit_curve(self._counts, _EDGES.searchsorted(probabilities[is_kept]) - 1)
+            power, low, high = self._curve
+            confidence = _CLUTTER + (probabilities**power - low) * ((_CLEAR - _CLUTTER) / (high - low))
+            face_value = probabilities
+        else:
+            face_value = confidence = _around(float(self._probabilities(self._threshold)), probabilities)
+        return np.minimum(confidence, 1) * is_kept, face_value
+
+    def _usual_floor(self) -> float:
+        return (
+            FLOOR if self._threshold is None else min(FLOOR, float(self._probabilities(self._threshold)) / 2)
+        )
+
+    def _note_range(self, scores: np.ndarray) -> None:
+        self.is_flags = self.is_flags and bool(np.isin(scores, (-1, 0, 1)).all())
+        self._lowest = min(self._lowest, float(scores.min()))
+        self._highest = max(self._highest, float(scores.max()))
+        if self._lowest < 0 or 1.5 < self._highest <= 25:
+            full_score = None
+        else:
+            full_score = max(self._highest, 1.0 if self._highest <= 1.5 else 100.0)
+        if (full_score is None) != (self._full_score is None):
+            self._counts[:] = 0
+        self._full_score = full_score
+
+    def _probabilities(self, scores: np.ndarray | float) -> np.ndarray:
+        if self._full_score is None:
+            return (1 + np.tanh(scores / 2)) / 2
+        return np.divide(scores, self._full_score)
+
+
+def _around(threshold: float, probabilities: np.ndarray) -> np.ndarray:
+    """A rising curve from 0 to 1 that takes ``threshold`` to `CONFIDENT`."""
+    threshold = min(max(threshold, 1e-9), 1 - 1e-9)
+    if threshold >= CONFIDENT:
+        return probabilities ** (math.log(CONFIDENT) / math.log(threshold))
+    return np.interp(probabilities, (0, threshold * _CLEAR / CONFIDENT, 1), (0, _CLEAR, 1))
+
+
+@compiled(nogil=True)
+def _fit_curve(counts: np.ndarray, bins: np.ndarray) -> tuple[float, float, float]:
+    """Count a frame's probabilities. Return the power that spreads them out, and their two means then."""
+    for index in bins:
+        if index >= 0:
+            counts[index] += 1
+
+    # A softmax detector gives clear objects 0.999 and clutter anything up to 0.95. A few odd values
+    # below a crowd are no such clutter, so the power grows with the number of lower bins in use.
+    total = above_half = lower_bins = 0.0
+    for index in range(len(counts) - 1):
+        total += counts[index]
+        above_half += counts[index] * (_CENTRES[index] > 0.5)
+        lower_bins += counts[index] > 0 and _CENTRES[index] < _UNCROWDED
+    power = 1.0
+    if above_half:
+        quartile = _from_top(counts[:-1], above_half / 4)
+        needed = min(max(math.log(_UNCROWDED) / math.log(quartile), 1.0), _LARGEST_POWER)
+        power += (needed - 1) * min(lower_bins / 12, 1.0) ** 2
+
+    # The best score but for a few outliers parts low from high. Each mean starts from a guess.
+    best = max(_from_top(counts, min(total / 100, 30)) ** power, _LEAST_THRESHOLD)
+    low_sum, low_count, high_sum, high_count = 5 * best / 4, 5.0, 0.9 * best, 1.0
+    for index in range(len(counts)):
+        value = _CENTRES[index] ** power if counts[index] else 0.0
+        if value > CONFIDENT * best:
+            high_sum, high_count = high_sum + counts[index] * value, high_count + counts[index]
+        elif value > FLOOR:
+            low_sum, low_count = low_sum + counts[index] * value, low_count + counts[index]
+    low, high = low_sum / low_count, high_sum / high_count
+    threshold = low + (high - low) * (CONFIDENT - _CLUTTER) / (_CLEAR - _CLUTTER)
+    lift = max(_LEAST_THRESHOLD * 1.001 / threshold, 1.0)
+    return power, low * lift, high * lift
+
+
+@compiled(nogil=True)
+def _from_top(counts: np.ndarray, rank: float) -> float:
+    """The probability that has ``rank`` of those counted above it."""
+    for index in range(len(counts) - 1, -1, -1):
+        rank -= counts[index]
+        if rank < 0:
+            return _CENTRES[index]
+    return _CENTRES[0]
