@@ -17,7 +17,7 @@ class FramePreprocessor(BaseDataPreprocessor):
     The statistics are saved with the weights, so a checkpoint always sees the input that it was trained on.
 
     Args:
-        mean: Per RGB channel, on the 0-255 scale. ImageNet's by default.
+        mean: Per RGB channel, on the 0-255 scale. By default the tracker passes its backbone's.
         std: Likewise.
     """
 

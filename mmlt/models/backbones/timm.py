@@ -1,61 +1,100 @@
 """Any timm network as a backbone."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from types import ModuleType
+from typing import Any, Self
 
-import timm
+import torch.nn.functional as F
 from mmengine.model import BaseModule
-from timm.models import load_state_dict, load_state_dict_from_hf
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
+from mmlt.core.telemetry import disable_telemetry
 from mmlt.registry import MODELS
+
+logger = logging.getLogger(__name__)
+
+_COARSEST_STRIDE = 32
 
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
-    """The feature maps of a timm network, under timm's own parameter names in ``net``.
+    """A pyramid of feature maps from a timm network, under timm's own parameter names in ``net``.
+
+    A network with one stride throughout, such as a ViT, has its maps resized to strides 4, 8, 16 and 32.
+
+    Example:
+        >>> model = dict(backbone=dict(type='TimmBackbone', name='convnext_tiny', pretrained=True))
 
     Args:
         name: A timm architecture, such as ``dla34``.
         out_indices: The stages to return, finest first. Negative ones count from stride 32.
-        pretrained: A hub name or a file with timm's weights. It is read by ``init_weights``, which only
-            training calls.
+        pretrained: True for the architecture's default weights, a hub name such as ``timm/dla34.in1k``, or a
+            file in timm's layout. They are read by ``init_weights``, which only training calls.
         frozen_bn: Keep BatchNorm's statistics as they are while training.
+        input_size: (width, height), for architectures that are built for one size. Trackers pass their own.
+
+    Attributes:
+        out_channels: The width of each map.
+        normalization: The ``mean`` and ``std`` that the pretrained weights expect, on the 0-255 scale.
     """
 
     def __init__(
         self,
         name: str,
         out_indices: Sequence[int] = (-4, -3, -2, -1),
-        pretrained: str | None = None,
+        pretrained: str | bool | None = None,
         frozen_bn: bool = False,
+        input_size: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
+        timm = _timm()
         if ':' in name or not timm.is_model(name):
             raise MmltError(f'timm has no architecture called {name!r}. timm.list_models() names them all.')
-        self.net = timm.create_model(name, features_only=True, out_indices=tuple(out_indices))
-        self.out_channels: list[int] = self.net.feature_info.channels()
-        self.pretrained = pretrained
-        self.frozen_bn = frozen_bn
+        self.name, self.pretrained, self.frozen_bn = name, pretrained, frozen_bn
+        self._options: dict[str, Any] = dict(features_only=True, out_indices=tuple(out_indices))
+        published = timm.get_pretrained_cfg(self._variant())
+        if published is not None and published.fixed_input_size:
+            if input_size is None:
+                raise MmltError(
+                    f'{name} is built for one size of image. Set model.input_size=(WIDTH,HEIGHT).'
+                )
+            self._options['img_size'] = input_size[1], input_size[0]
+        try:
+            self.net = timm.create_model(name, **self._options)
+            self.out_channels: list[int] = self.net.feature_info.channels()
+        except (AssertionError, IndexError, RuntimeError) as error:
+            raise MmltError(
+                f'timm cannot give the stages {tuple(out_indices)} of {name} ({error}). '
+                'Change model.backbone.out_indices, or choose another architecture.'
+            ) from error
+
+        self.normalization = {
+            key: [255 * value for value in getattr(published, key)] for key in ('mean', 'std') if published
+        }
+        self._is_channels_last = getattr(self.net, 'output_fmt', None) == 'NHWC'
+        strides = self.net.feature_info.reduction()
+        self._is_flat = len(strides) > 1 and len(set(strides)) == 1
 
     def init_weights(self) -> None:
-        """Load the pretrained weights, if any are named."""
-        if self.pretrained is None:
+        """Have timm load the pretrained weights, if any are named."""
+        if not self.pretrained:
             return
-        read = load_state_dict if Path(self.pretrained).is_file() else load_state_dict_from_hf
         try:
-            missing = self.net.load_state_dict(read(self.pretrained), strict=False).missing_keys
-            if missing:
-                raise ValueError(f'they lack {missing[0]}')
+            loaded = _timm().create_model(
+                self._variant(), pretrained=True, pretrained_cfg_overlay=self._source(), **self._options
+            )
         except Exception as error:
-            reason = str(error).strip().partition('\n')[0]
+            reason = ' '.join(str(error).split())[:200]
+            is_mismatch = isinstance(error, KeyError) or 'state_dict' in reason
+            check = f'that they are for {self.name}' if is_mismatch else 'the name and the connection'
             raise MmltError(
-                f'Could not load the pretrained weights {self.pretrained!r} ({reason}). Check the name and '
-                'the connection, set model.backbone.pretrained to a file, or pass --no-pretrained to start '
-                'from random weights.'
+                f'Could not load the pretrained weights {self.pretrained!r} ({reason}). Check {check}, set '
+                'model.backbone.pretrained to a file, or pass --no-pretrained to start from random weights.'
             ) from error
+        self.net.load_state_dict(loaded.state_dict())
 
     def train(self, mode: bool = True) -> Self:
         """Set the mode, leaving frozen BatchNorm layers in evaluation."""
@@ -66,5 +105,41 @@ class TimmBackbone(BaseModule):
         return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        """(B, 3, H, W) to one map a stage."""
-        return tuple(self.net(images))
+        """(B, 3, H, W) to one (B, C, h, w) map a stage."""
+        maps = self.net(images)
+        if self._is_channels_last:
+            maps = [level.permute(0, 3, 1, 2) for level in maps]
+        if self._is_flat:
+            strides = [_COARSEST_STRIDE >> finer for finer in reversed(range(len(maps)))]
+            sizes = [(images.shape[2] // stride, images.shape[3] // stride) for stride in strides]
+            maps = [F.interpolate(x, size, mode='bilinear') for x, size in zip(maps, sizes, strict=True)]
+        return tuple(maps)
+
+    def _variant(self) -> str:
+        """The architecture, with the tag of the weights if they are timm's own for it."""
+        tagged = str(self.pretrained).removeprefix('timm/')
+        is_own = tagged.partition('.')[0] == self.name and tagged in _timm().list_pretrained(f'{self.name}.*')
+        return tagged if is_own else self.name
+
+    def _source(self) -> dict[str, Any]:
+        """Where timm is to find the weights, if not where it knows the variant's to be."""
+        if not isinstance(self.pretrained, str) or self._variant() != self.name:
+            return {}
+        if (file := Path(self.pretrained).expanduser()).is_file():
+            return dict(file=str(file), custom_load=False)
+        architecture = self.pretrained.removeprefix('timm/').partition('.')[0]
+        if self.pretrained.startswith('timm/') and architecture != self.name.partition('.')[0]:
+            # A config that changes the architecture still inherits the old one's weights.
+            logger.info(
+                f'{self.pretrained} is for another architecture, so {self.name} takes its own weights.'
+            )
+            return {}
+        return dict(hf_hub_id=self.pretrained, hf_hub_filename=None, custom_load=False)
+
+
+def _timm() -> ModuleType:
+    """timm imports the hub's client, which reads its telemetry switch only then."""
+    disable_telemetry()
+    import timm
+
+    return timm

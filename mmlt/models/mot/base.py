@@ -13,6 +13,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmlt.core.association import build_associator
+from mmlt.core.seen import SeenFrames
 from mmlt.core.structures import Tracks
 from mmlt.core.video import Frame
 from mmlt.inference.classes import ClassFilter
@@ -20,7 +21,7 @@ from mmlt.inference.detectors import DetectorOptions
 from mmlt.inference.detectors.network import NetworkDetector, NetworkVideoDetector
 from mmlt.inference.engines.torch.network import TorchNetwork
 from mmlt.inference.pipeline import NO_PICTURE, Pipeline, VideoTracker
-from mmlt.registry import MODELS
+from mmlt.models.mot.parts import build_part, check_description, widths_after
 
 
 class OnlineTracker(BaseMOTModel):
@@ -28,14 +29,18 @@ class OnlineTracker(BaseMOTModel):
 
     Args:
         backbone: Config of the backbone.
-        neck: Config of the neck.
-        head: Config of the head, which is also given ``num_classes``.
+        neck: Config of the neck. Its ``in_channels`` follow the backbone's ``out_channels``.
+        head: Config of the head, whose ``in_channels`` follow the neck's. It is also given ``num_classes``.
         association: Settings of the associator.
         input_size: The (width, height) that frames are letterboxed to. None keeps their own size.
         classes: The names of the classes, in label order.
         suppression: Settings of the non-maximum suppression that follows ``decode``, if any.
-        data_preprocessor: Config of the preprocessor. `FramePreprocessor` by default.
+        data_preprocessor: Config of the preprocessor: by default `FramePreprocessor`, with the mean and
+            standard deviation that the backbone expects.
         init_cfg: MMEngine's initialisation config.
+
+    Attributes:
+        seen_frames: The frames that have shaped a model that was loaded from a checkpoint.
     """
 
     paired: ClassVar[bool] = False
@@ -53,15 +58,21 @@ class OnlineTracker(BaseMOTModel):
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(MODELS.build(data_preprocessor or dict(type='FramePreprocessor')), init_cfg)
+        check_description(classes, input_size)
+        trunk = build_part(backbone, input_size=input_size)
+        preprocessor = data_preprocessor or dict(type='FramePreprocessor')
+        expected = getattr(trunk, 'normalization', {})
+        unset = {name: values for name, values in expected.items() if name not in preprocessor}
+        super().__init__(build_part(preprocessor, **unset), init_cfg)
         self.classes = tuple(classes)
         self.input_size = None if input_size is None else (input_size[0], input_size[1])
         self.association = dict(association)
         build_associator(self.association, fps=30)  # refuses bad settings now, not at the first validation
         self.suppression = None if suppression is None else dict(suppression)
-        self.backbone = MODELS.build(backbone)
-        self.neck = MODELS.build(neck)
-        self.head = MODELS.build(head, default_args=dict(num_classes=len(self.classes)))
+        self.seen_frames = SeenFrames()
+        self.backbone = trunk
+        self.neck = build_part(neck, **widths_after(self.backbone, neck))
+        self.head = build_part({'num_classes': len(self.classes), **head}, **widths_after(self.neck, head))
         for parameter in self.parameters():
             if parameter.dim() == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)

@@ -1,6 +1,6 @@
 """CSTrack (Liang et al., TIP 2022)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmdet.structures import TrackDataSample
@@ -15,14 +15,40 @@ from mmlt.registry import MODELS
 class CSTrack(JointTracker):
     """Anchor-based detection and Re-ID, each on its own remix of one feature pyramid.
 
+    The other arguments are those of `JointTracker`.
+
     Args:
         identity_weight: Weight of the identity loss, where objectness has 1.
         loss_scale: Multiplies every loss. The published rate of SGD suits a sum over 64 images, not a mean.
-        **kwargs: As for `JointTracker`.
     """
 
-    def __init__(self, identity_weight: float = 0.02, loss_scale: float = 64.0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        backbone: dict[str, Any],
+        neck: dict[str, Any],
+        head: dict[str, Any],
+        association: Mapping[str, Any],
+        input_size: Sequence[int] | None,
+        reid_head: dict[str, Any] | None,
+        classes: Sequence[str] = ('pedestrian',),
+        suppression: Mapping[str, Any] | None = None,
+        data_preprocessor: dict[str, Any] | None = None,
+        init_cfg: dict[str, Any] | None = None,
+        identity_weight: float = 0.02,
+        loss_scale: float = 64.0,
+    ) -> None:
+        super().__init__(
+            backbone,
+            neck,
+            head,
+            association,
+            input_size,
+            reid_head,
+            classes,
+            suppression,
+            data_preprocessor,
+            init_cfg,
+        )
         self.identity_weight, self.loss_scale = identity_weight, loss_scale
 
     def loss(

@@ -1,6 +1,6 @@
 """FairMOT (Zhang et al., IJCV 2021)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,12 +16,34 @@ from mmlt.registry import MODELS
 class FairMOT(JointTracker):
     """Centre-point detection and Re-ID on one stride-4 map, balanced by learnt uncertainties.
 
-    Args:
-        **kwargs: As for `JointTracker`.
+    The arguments are those of `JointTracker`.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        backbone: dict[str, Any],
+        neck: dict[str, Any],
+        head: dict[str, Any],
+        association: Mapping[str, Any],
+        input_size: Sequence[int] | None,
+        reid_head: dict[str, Any] | None,
+        classes: Sequence[str] = ('pedestrian',),
+        suppression: Mapping[str, Any] | None = None,
+        data_preprocessor: dict[str, Any] | None = None,
+        init_cfg: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(
+            backbone,
+            neck,
+            head,
+            association,
+            input_size,
+            reid_head,
+            classes,
+            suppression,
+            data_preprocessor,
+            init_cfg,
+        )
         self.log_variances = nn.Parameter(torch.tensor([-1.85, -1.05]))  # of detection, of identity
 
     def loss(

@@ -1,0 +1,51 @@
+import pytest
+import timm
+import torch
+
+from mmlt.apis.config import load_config
+from mmlt.core.errors import MmltError
+from mmlt.engine.checkpoint import build_model
+from mmlt.models.backbones import TimmBackbone
+
+
+def tracker(name, config='fairmot_custom', *options):
+    settings = f'model.backbone.name={name}', 'model.classes=[car]', 'model.input_size=(96,64)', *options
+    return build_model(load_config(config, options=settings).model).eval()
+
+
+@pytest.mark.parametrize('name', ['test_convnext', 'test_efficientnet', 'test_mambaout', 'test_vit'])
+def test_timm_loads_its_own_weights_and_the_rest_of_the_model_fits(name, tmp_path):
+    sized = dict(img_size=(64, 96)) if name == 'test_vit' else {}
+    classifier = timm.create_model(name, **sized).eval()
+    torch.save(classifier.state_dict(), tmp_path / 'weights.pth')
+    model = tracker(name, 'fairmot_custom', f'model.backbone.pretrained={tmp_path / "weights.pth"}')
+    model.backbone.init_weights()
+    assert next(model.backbone.parameters()).equal(next(classifier.parameters()))
+
+    (features,) = model.encode(torch.zeros(1, 3, 64, 96))
+    assert features.shape == (1, 64, 16, 24)
+    mean = torch.tensor(classifier.pretrained_cfg['mean'])
+    torch.testing.assert_close(model.data_preprocessor.mean.flatten(), 255 * mean)
+
+
+def test_the_head_follows_a_neck_that_follows_the_backbone():
+    model = tracker('test_resnet', 'fairmot_mini')
+    assert model.decode(model.encode(torch.zeros(1, 3, 64, 96)))['boxes'].shape[-1] == 4
+
+
+def test_a_new_architecture_takes_its_own_weights_rather_than_the_inherited_ones(monkeypatch):
+    asked = []
+
+    def download(name, **kwargs):
+        asked.append(name)
+        return timm.create_model('test_convnext').state_dict()
+
+    monkeypatch.setattr('timm.models._builder.load_state_dict_from_hf', download)
+    tracker('test_convnext').backbone.init_weights()
+    assert asked == ['timm/test_convnext.r160_in1k']
+
+
+def test_weights_of_another_network_are_not_blamed_on_the_connection(tmp_path):
+    torch.save(timm.create_model('test_resnet').state_dict(), tmp_path / 'weights.pth')
+    with pytest.raises(MmltError, match='Check that they are for test_efficientnet'):
+        TimmBackbone('test_efficientnet', pretrained=str(tmp_path / 'weights.pth')).init_weights()
