@@ -18,10 +18,20 @@ class BuildWithMim(build_py):
         shutil.rmtree(mim, ignore_errors=True)
         mim.mkdir(parents=True)
         for name in ('configs', 'tools'):
-            if self.editable_mode:
-                (mim / name).symlink_to(Path('..', '..', name), target_is_directory=True)
-            else:
+            if not (self.editable_mode and _link(mim / name, Path('..', '..', name))):
                 shutil.copytree(ROOT / name, mim / name, ignore=shutil.ignore_patterns('__pycache__'))
+
+
+def _link(link: Path, folder: Path) -> bool:
+    """Whether a link could be made, which on Windows takes a special right.
+
+    A copy in its place serves only mim: in a checkout, mmlt itself reads ``configs/``.
+    """
+    try:
+        link.symlink_to(folder, target_is_directory=True)
+    except OSError:
+        return False
+    return True
 
 
 setup(cmdclass={'build_py': BuildWithMim})

@@ -7,6 +7,8 @@ from tests.conftest import REPO
 TINY = REPO / 'tests' / 'tiny.py'
 GS = 'model.reid_head.type=GroupSoftmaxReIDHead'
 NO_VALIDATION = 'val_cfg=None', 'val_dataloader=None', 'val_evaluator=None'
+#: On a GPU, atomics and cuDNN's tuning keep two runs from being equal bit for bit.
+ON_THE_CPU = '--device', 'cpu'
 
 
 def run(*words):
@@ -14,9 +16,16 @@ def run(*words):
 
 
 def train(data, work, *options, flags=(), config=TINY):
-    """Train without validation, and return the exit status."""
-    places = '--data-root', data, '--work-dir', work
+    """Train on the CPU without validation, and return the exit status."""
+    places = '--data-root', data, '--work-dir', work, *ON_THE_CPU
     return run('train', config, *places, *flags, '--cfg-options', *NO_VALIDATION, *options)
+
+
+def derived(folder, base=TINY, **settings):
+    """A config file that sets a few things over ``base``."""
+    lines = [f'{key} = {value!r}\n' for key, value in dict(_base_=str(base), **settings).items()]
+    (folder / 'config.py').write_text(''.join(lines))
+    return folder / 'config.py'
 
 
 def weights(path):

@@ -1,18 +1,54 @@
-"""Every shipped config builds, takes a step, and gives every parameter a gradient."""
+"""Every shipped config builds, takes a step that reaches every parameter, and loads from a checkpoint."""
 
 import pytest
 import torch
+from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
+from mmengine.runner import Runner
 
 from mmlt.apis.config import load_config, resolve_auto
+from mmlt.core.errors import MmltError
+from mmlt.engine.checkpoint import describe_model, load_model
 from mmlt.registry import DATASETS, HOOKS, MODELS, PARAM_SCHEDULERS, TRANSFORMS
 from tests.conftest import REPO
+from tests.runs import run
 
 CONFIGS = sorted(path for path in (REPO / 'configs').rglob('*.py') if path.parent.name != '_base_')
 OURS = [path for path in CONFIGS if not path.name.startswith('bytetrack')]  # which test_training.py trains
 stepped = set()
+
+
+def test_a_config_in_another_folder_inherits_a_shipped_one(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'mine.py').write_text(
+        "_base_ = ['mmlt::fairmot_gs_mot20.py', 'mmlt::_base_/mini.py']\n"
+        '_base_.train_dataloader.dataset.pipeline[1].clip = False\n'
+    )
+    expected = load_config('fairmot_gs_mot20', options=['train_dataloader.dataset.pipeline.1.clip=False'])
+    expected.mini_roots = load_config('fairmot_mini').mini_roots
+    assert Config.fromfile('mine.py').to_dict() == expected.to_dict()
+    assert run('configs', 'mine.py') == 0
+    assert Config.fromstring(capsys.readouterr().out, '.py').to_dict() == expected.to_dict()
+
+
+def test_the_command_lists_the_configs_and_corrects_a_mistyped_name(capsys):
+    assert run('configs') == 0
+    assert {line.split()[0].rpartition('/')[2] for line in capsys.readouterr().out.splitlines()} == {
+        path.stem for path in CONFIGS
+    }
+    assert run('configs', 'fairmot_gs_mot2O') == 1
+    assert 'Did you mean fairmot_gs_mot20?' in capsys.readouterr().err
+
+
+def test_the_stock_runner_is_told_what_to_call_for_automatic_settings(scene, tmp_path):
+    cfg = load_config('fairmot_custom', scene, [f'work_dir={tmp_path}', 'experiment_name=refused'])
+    with pytest.raises(MmltError, match=r'resolve_auto\(cfg\)'):
+        Runner.from_cfg(cfg)
+    resolve_auto(cfg)
+    cfg.experiment_name = 'resolved'
+    assert Runner.from_cfg(cfg).model.input_size == (160, 96)
 
 
 def test_names_are_unique():
@@ -20,7 +56,7 @@ def test_names_are_unique():
 
 
 @pytest.mark.parametrize('path', OURS, ids=lambda path: path.stem)
-def test_config_takes_a_step(path, scene):
+def test_config_takes_a_step(path, scene, tmp_path):
     cfg = load_config(path, scene, ['train_dataloader.dataset.roots=[.]'])
     resolve_auto(cfg)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
@@ -33,12 +69,13 @@ def test_config_takes_a_step(path, scene):
             step.update({'size': 160} if 'size' in step else {})
         dataset = DATASETS.build(dict(settings, input_size=(128, 96)))
         batch = pseudo_collate([dataset[index, 0] for index in (0, 20)])
-        assert len(batch['inputs']) == 2
+        assert all(len(sample[0].gt_instances) for sample in batch['data_samples'])
 
         # Configs that differ only in their data have one network, and one step shows as much as many.
         network = repr([cfg.optim_wrapper, {k: v for k, v in cfg.model.items() if k != 'association'}])
         if network not in stepped:
-            take_a_step(cfg, dataset, batch)
+            model = take_a_step(cfg, dataset, batch)
+            assert_loads(cfg, model, tmp_path / 'model.pth')
             stepped.add(network)
 
 
@@ -58,3 +95,10 @@ def take_a_step(cfg, dataset, batch):
     before = torch.nn.utils.parameters_to_vector(p.flatten() for p in model.head.parameters())
     optimizer.step()
     assert not before.equal(torch.nn.utils.parameters_to_vector(p.flatten() for p in model.head.parameters()))
+    return model
+
+
+def assert_loads(cfg, model, path):
+    torch.save({'meta': describe_model(cfg.model), 'state_dict': model.state_dict()}, path)
+    torch.testing.assert_close(load_model(path, 'cpu').head.state_dict(), model.head.state_dict())
+    path.unlink()

@@ -33,6 +33,8 @@ optim_wrapper = dict(
     paramwise_cfg=dict(bias_decay_mult=0, norm_decay_mult=0),
     accumulative_counts=8,
 )
+images_per_update = 64  # With more GPUs or larger batches, fewer are accumulated, and the EMAHook follows.
+auto_scale_lr = dict(enable=False, base_batch_size=8)
 param_scheduler = [dict(type='MultiStepLR', milestones=[20], gamma=0.1)]
 custom_hooks = [
     dict(type='WarmupHook'),

@@ -44,5 +44,6 @@ test_dataloader = dict(batch_size=4)
 optim_wrapper = dict(
     type='MixedPrecision', optimizer=dict(type='Adam', lr=5e-5, fused=True), clip_grad=dict(max_norm=0.1)
 )
+auto_scale_lr = dict(enable=False, base_batch_size=8)
 param_scheduler = [dict(type='ReduceOnPlateauLR', factor=0.1, patience=3)]
 custom_hooks = [dict(type='TrainingPlateauHook')]

@@ -23,4 +23,5 @@ train_dataloader = dict(
     ),
 )
 optim_wrapper = dict(type='MixedPrecision', optimizer=dict(type='Adam', lr=1e-4, fused=True))
+auto_scale_lr = dict(enable=False, base_batch_size=12)
 param_scheduler = [dict(type='MultiStepLR', milestones=[20], gamma=0.1)]

@@ -9,11 +9,13 @@ default_hooks = dict(
     runtime_info=dict(type='LossLoggingHook'),
     checkpoint=dict(type='SafeCheckpointHook', interval=1, save_best='mot/HOTA', rule='greater'),
     logger=dict(type='LoggerHook', interval=50),
+    device=dict(type='DeviceHook'),
     dataset=dict(type='DatasetHook'),
     identity=dict(type='IdentityHook'),
     buffers=dict(type='ShareBuffersHook'),
     compile=dict(type='CompileHook'),
     progress=dict(type='ProgressHook'),
+    visualization=dict(type='TrackPicturesHook', draw=False, interval=30),
 )
 
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=30, val_interval=10)
@@ -23,7 +25,10 @@ train_dataloader = dict(
     dataset=dict(type='MOTDataset', data_root='data', roots=['MOT17/train']),
 )
 
-# A config that trains on whole sequences validates on frames it has seen: that checks only that it learns.
+# If the test set has only training videos, and training has no split, this much of each is kept for testing.
+hold_out = 0.2
+
+# Validation and testing score only frames that are new to the model. With none, there is no validation.
 val_dataloader = dict(
     batch_size=16,
     num_workers=12,
@@ -37,7 +42,7 @@ val_dataloader = dict(
         test_mode=True,
     ),
 )
-# Testing scores train/ and, if it is there, packs test/ for submission.
+# Testing packs test/ for submission, if it is there, and otherwise scores what was held out of train/.
 test_dataloader = {
     **val_dataloader,
     'dataset': {**val_dataloader['dataset'], 'roots': ['MOT17'], 'split': 'all'},

@@ -5,31 +5,42 @@ import inspect
 import logging
 import math
 import re
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mmengine.config import Config, ConfigDict, DictAction
+from mmengine.registry import Registry
 from mmengine.runner import Runner
 
-import mmlt
 from mmlt.core.errors import MmltError
+from mmlt.core.formats import ReadOptions
 from mmlt.core.letterbox import padded
 from mmlt.core.sequence import VideoSequence
+from mmlt.core.shipped import SHIPPED_CONFIGS as SHIPPED_CONFIGS
+from mmlt.core.shipped import shipped_config
+from mmlt.core.urls import is_url
+from mmlt.datasets import MOTDataset
 from mmlt.datasets.roots import read_roots
+from mmlt.datasets.wrappers import USE_MOT_DATASET
+from mmlt.registry import DATASETS
 
 logger = logging.getLogger(__name__)
 
-SHIPPED_CONFIGS = Path(mmlt.__file__).parent / '.mim' / 'configs'
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 
-#: What the runner reads from a config, besides its arguments.
+#: What is read from a config, besides the runner's arguments.
 _RUNNER_EXTRAS = (
     'activation_checkpointing',
     'compile',
     'efficient_conv_bn_eval',
     'find_unused_parameters',
+    'hold_out',
+    'images_per_update',
+    'runner_type',
     'sync_bn',
 )
 
@@ -40,12 +51,15 @@ _MAX_AUTO_AREA = 1088 * 608
 def load_config(path: str | Path, data_root: str | Path | None = None, options: Iterable[str] = ()) -> Config:
     """Read a config.
 
+    Example:
+        >>> cfg = load_config('fairmot_light', 'data', ['train_cfg.max_epochs=5'])
+
     Args:
         path: A file, or the name of a shipped config, with or without ``configs/`` and ``.py``.
         data_root: Replaces every dataset's ``data_root``.
         options: Overrides, each ``KEY=VALUE`` in MMEngine's syntax.
     """
-    cfg = Config.fromfile(_locate(Path(path)))
+    cfg = Config.fromfile(path if Path(path).expanduser().is_file() else shipped_config(str(path)))
     if data_root is not None:
         for dataset in datasets_of(cfg):
             dataset.data_root = str(data_root)
@@ -65,13 +79,23 @@ def _override(cfg: Config, option: str) -> None:
             f' Did you mean {match}?' for match in nested[:1] or difflib.get_close_matches(first, known, 1)
         )
         raise MmltError(f'--cfg-options: nothing reads {first}.{hint}')
-    # MMEngine's parser drops spaces, which names and paths need.
-    value = _with_spaces(DictAction._parse_iterable(re.sub(r'(?<=[^\s,(\[]) (?=[^\s,)\]])', '\0', text)))
+    value = _parse(text)
     if key == 'model.classes' and value != 'auto':
         value = [str(name) for name in (value if isinstance(value, list | tuple) else [value])]
         for dataset in datasets_of(cfg):
             dataset.classes = value
     cfg.merge_from_dict({key: value})
+
+
+def _parse(text: str) -> Any:
+    """A value in MMEngine's syntax, except that names keep their spaces and URLs their commas."""
+    if is_url(text):
+        return text
+    # MMEngine's parser drops every space. Those within a word travel through it as NULs.
+    within_word = r'(?<=[^\s,(\[]) (?=[^\s,)\]])'
+    parsed = Namespace()
+    DictAction([], 'options')(None, parsed, ['value=' + re.sub(within_word, '\0', text)])
+    return _with_spaces(parsed.options['value'])
 
 
 def _with_spaces(value: Any) -> Any:
@@ -87,17 +111,64 @@ def _paths(settings: Mapping[str, Any], prefix: str = '') -> Iterator[str]:
             yield from _paths(value, f'{prefix}{key}.')
 
 
+def settings_in(node: Any) -> Iterator[dict[str, Any]]:
+    """Every dict in a part of a config, outermost first."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            yield from settings_in(child)
+
+
+def class_of(settings: Mapping[str, Any], registry: Registry, cfg: Config) -> type | None:
+    """The class that the runner would build from ``settings``, if they name one."""
+    part = settings.get('type')
+    if isinstance(part, str) and (part[:1].isupper() or '.' in part):  # unlike the type of a segmenter
+        with registry.switch_scope_and_registry(
+            settings.get('_scope_') or cfg.get('default_scope')
+        ) as scoped:
+            part = scoped.get(part)
+    return part if isinstance(part, type) else None
+
+
 def datasets_of(cfg: Config, loaders: Iterable[str] = LOADERS) -> Iterator[ConfigDict]:
     """The configs of the datasets behind some loaders, out of any wrappers."""
     for name in loaders:
-        if node := cfg.get(name):
-            while 'dataset' in node:
-                node = node.dataset
-            yield node
+        if loader := cfg.get(name):
+            yield from _unwrapped(loader.dataset)
+
+
+def _unwrapped(dataset: ConfigDict) -> Iterator[ConfigDict]:
+    members = dataset.get('datasets') or ([dataset.dataset] if 'dataset' in dataset else [])
+    if not members:
+        yield dataset
+    for member in members:
+        yield from _unwrapped(member)
+
+
+def check_datasets(cfg: Config, loaders: Iterable[str]) -> None:
+    """Refuse datasets that mmlt's samplers and trackers cannot use, before they fail in less clear ways."""
+    for name in filter(cfg.get, loaders):
+        outer, members = cfg[name].dataset, list(datasets_of(cfg, [name]))
+        if outer is not members[0] and 'roots' in outer:
+            raise MmltError(
+                f'{name}.dataset, a {outer.type}, inherits settings of its base. Add _delete_=True.'
+            )
+        if 'association' not in cfg.model:  # not one of mmlt's trackers
+            continue
+        for member in members:
+            found = class_of(member, DATASETS, cfg)
+            if found is not None and not issubclass(found, MOTDataset):
+                raise MmltError(f'{cfg.model.type} cannot use a {member.type} in {name}. {USE_MOT_DATASET}')
+        if name != 'train_dataloader' and outer is not members[0]:
+            raise MmltError(f'{name} tracks each video once, so it takes no {outer.type}. {USE_MOT_DATASET}')
 
 
 def resolve_auto(cfg: Config, trained: Mapping[str, Any] | None = None) -> None:
     """Replace ``'auto'`` in the model's ``classes`` and ``input_size``, in place.
+
+    The commands do this. Call it yourself before you hand such a config to MMEngine's runner.
 
     Args:
         cfg: The config.
@@ -106,7 +177,9 @@ def resolve_auto(cfg: Config, trained: Mapping[str, Any] | None = None) -> None:
     wanted = [key for key in ('classes', 'input_size') if cfg.model.get(key) == 'auto']
     if not wanted:
         return
-    found = trained or _measure(sequences_of(next(datasets_of(cfg))))
+    found = trained or _measure(
+        [s for dataset in datasets_of(cfg, ['train_dataloader']) for s in sequences_of(dataset)]
+    )
     for key in wanted:
         cfg.model[key] = found[key]
         logger.info(f'model.{key} = {found[key]}')
@@ -115,27 +188,48 @@ def resolve_auto(cfg: Config, trained: Mapping[str, Any] | None = None) -> None:
             dataset.classes = found['classes']
 
 
-def sequences_of(dataset: ConfigDict) -> list[VideoSequence]:
-    """The annotated sequences that a dataset's config names, without building its transforms."""
+def sequences_of(dataset: ConfigDict, annotated: bool = True) -> list[VideoSequence]:
+    """The sequences that a dataset's config names, without building its transforms."""
     settings = {
-        key: dataset[key] for key in ('split', 'classes', 'dialect', 'frame_offset') if key in dataset
+        key: dataset[key] for key in ('split', 'classes', *ReadOptions.__annotations__) if key in dataset
     }
-    return read_roots(Path(dataset.data_root), dataset.roots, annotated=True, **settings)
+    return read_roots(Path(dataset.get('data_root', 'data')), dataset.roots, annotated=annotated, **settings)
+
+
+def preview_sequences(cfg: Config, loader: str) -> list[VideoSequence]:
+    """The sequences that a loader will have, read in silence. There are none if they cannot be read.
+
+    Building the loader repeats any remark or error, and one that is never built must not stop a run.
+    """
+    datasets = [dataset for dataset in datasets_of(cfg, [loader]) if 'roots' in dataset]
+    try:
+        with _silence():
+            return [s for dataset in datasets for s in sequences_of(dataset, not dataset.get('test_mode'))]
+    except MmltError:
+        return []
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    package = logging.getLogger('mmlt')
+    level = package.level
+    package.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        package.setLevel(level)
 
 
 def _measure(sequences: list[VideoSequence]) -> dict[str, Any]:
-    sequences[0].image_path(sequences[0].frames[0])  # says what to do if there are no images
-    width, height = np.median([sequence.size for sequence in sequences if sequence.size], axis=0)
+    """All the classes, and the median frame's shape within `_MAX_AUTO_AREA`."""
+    sizes = [
+        s.size or s.read_frame(s.pictured_frames[0]).shape[1::-1] for s in sequences if len(s.pictured_frames)
+    ]
+    width, height = np.median(sizes, axis=0)
     scale = min(1.0, math.sqrt(_MAX_AUTO_AREA / (width * height)))
-    nearest = [max(int(side * scale) - 15, 1) for side in (width, height)]
-    return {'classes': sequences[0].classes, 'input_size': padded((nearest[0], nearest[1]))}
-
-
-def _locate(path: Path) -> Path:
-    shipped = SHIPPED_CONFIGS.joinpath(*path.parts[path.parts[:1] == ('configs',) :])
-    for candidate in (path, shipped, shipped.with_name(f'{shipped.name}.py')):
-        if candidate.is_file():
-            return candidate
-    raise MmltError(
-        f'There is no config {path}. Give a file, or the name of one in {SHIPPED_CONFIGS.resolve()}.'
-    )
+    # Padding rounds up to a multiple of 32, so from 15 less it reaches the nearest one.
+    size = padded((max(int(width * scale) - 15, 1), max(int(height * scale) - 15, 1)))
+    return {
+        'classes': tuple(dict.fromkeys(name for s in sequences for name in s.classes)),
+        'input_size': size,
+    }

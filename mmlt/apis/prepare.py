@@ -1,19 +1,15 @@
 """Fills the cache with what a config's SVA and DVA need."""
 
 import gc
-from typing import Any
 
 import torch
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
 
-from mmlt.apis.config import datasets_of
+from mmlt.apis.config import class_of, datasets_of, settings_in
 from mmlt.datasets import MOTDataset
-from mmlt.datasets.transforms import DiffusionBackgroundStyle, TailTrajectoryContinuation
-from mmlt.datasets.transforms.planned import PlannedTransform
-from mmlt.registry import DATASETS
-
-_PLANNED = (TailTrajectoryContinuation.__name__, DiffusionBackgroundStyle.__name__)
+from mmlt.datasets.transforms.view_augmentation import ViewAugmentation
+from mmlt.registry import DATASETS, TRANSFORMS
 
 
 def prepare(cfg: Config) -> None:
@@ -25,8 +21,9 @@ def prepare(cfg: Config) -> None:
     if not needs_assets(cfg):
         return
     for dataset in training_sets(cfg):
-        for transform in planned_transforms(dataset):
-            transform.prepare()
+        for transform in dataset.bound_transforms:
+            if isinstance(transform, ViewAugmentation):
+                transform.prepare()
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
@@ -34,20 +31,18 @@ def prepare(cfg: Config) -> None:
 
 def needs_assets(cfg: Config) -> bool:
     """Whether the training set has SVA or DVA, judged without reading any data."""
-    return any(
-        dataset.get('sva')
-        or dataset.get('dva')
-        or any(name in str(dataset.get('pipeline')) for name in _PLANNED)
-        for dataset in datasets_of(cfg, ['train_dataloader'])
-    )
+    for dataset in datasets_of(cfg, ['train_dataloader']):
+        steps = [class_of(step, TRANSFORMS, cfg) for step in settings_in(dataset.get('pipeline'))]
+        if (
+            dataset.get('sva')
+            or dataset.get('dva')
+            or any(issubclass(s, ViewAugmentation) for s in steps if s)
+        ):
+            return True
+    return False
 
 
 def training_sets(cfg: Config) -> list[MOTDataset]:
     """Build the training datasets, without wrappers such as mmdet's ``MultiImageMixDataset``."""
     with DefaultScope.overwrite_default_scope(cfg.get('default_scope')):
         return [DATASETS.build(dataset) for dataset in datasets_of(cfg, ['train_dataloader'])]
-
-
-def planned_transforms(dataset: MOTDataset) -> list[PlannedTransform[Any]]:
-    """A dataset's SVA and DVA, in order."""
-    return [transform for transform in dataset.bound_transforms if isinstance(transform, PlannedTransform)]

@@ -93,7 +93,7 @@ class SeenFrames:
         changes = np.flatnonzero(np.diff(is_seen, prepend=True, append=True))
         starts, stops = changes[0::2], changes[1::2]
         longest = np.argmax(stops - starts)
-        return sequence.split((int(starts[longest]) / len(is_seen), int(stops[longest]) / len(is_seen)))
+        return sequence.with_frames(sequence.frames[starts[longest] : stops[longest]])
 
     def _is_seen(self, sequence: VideoSequence) -> np.ndarray:
         """(F,) mask over the frames in use."""

@@ -7,7 +7,9 @@ from mmengine.dataset import DefaultSampler
 from mmengine.dist import get_dist_info
 from torch.utils.data import Sampler
 
-from mmlt.datasets.mot import MOTDataset
+from mmlt.core.errors import MmltError
+from mmlt.datasets.mot import MOTDataset, SeededIndex
+from mmlt.datasets.wrappers import USE_MOT_DATASET
 from mmlt.registry import DATA_SAMPLERS
 
 
@@ -18,9 +20,9 @@ class SeededSampler(DefaultSampler):
     Augmentation then depends on neither the number of workers nor an interruption.
     """
 
-    def __iter__(self) -> Iterator[tuple[int, int]]:
+    def __iter__(self) -> Iterator[SeededIndex]:
         seeds = np.random.default_rng([self.seed, self.epoch]).integers(2**32, size=len(self.dataset))
-        return ((index, int(seeds[index])) for index in super().__iter__())
+        return (SeededIndex(index, int(seeds[index])) for index in super().__iter__())
 
 
 @DATA_SAMPLERS.register_module()
@@ -33,6 +35,8 @@ class VideoSampler(Sampler[int]):
     """
 
     def __init__(self, dataset: MOTDataset, seed: int | None = None) -> None:
+        if not isinstance(dataset, MOTDataset):
+            raise MmltError(f'VideoSampler cannot deal out a {type(dataset).__name__}. {USE_MOT_DATASET}')
         rank, world_size = get_dist_info()
         shares: list[list[int]] = [[] for _ in range(world_size)]
         videos = map(range, dataset.starts[:-1], dataset.starts[1:])

@@ -6,19 +6,24 @@ and ``model`` is the model's config. One written during training also holds what
 
 import json
 import pickle
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from mmengine.registry import MODELS as ROOT_MODELS
 from mmengine.registry import DefaultScope
-from mmengine.runner import CheckpointLoader
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
+from mmlt.core.limits import MAX_ZIP_EXPANSION
+from mmlt.core.seen import SeenFrames
+from mmlt.core.work_folder import resolve_checkpoint
+from mmlt.engine.stored_config import build_stored, check_plain
 from mmlt.models.mot.base import OnlineTracker
+from mmlt.models.mot.joint import JointTracker
+from mmlt.ops.device import choose_device
 from mmlt.registry import MODELS
 
 FORMAT_VERSION = 1
@@ -31,6 +36,7 @@ _FREE_SETTINGS = {
     'association',
     'data_preprocessor',
     'heatmap_bias',
+    'in_channels',
     'init_cfg',
     'max_detections',
     'pretrained',
@@ -38,43 +44,41 @@ _FREE_SETTINGS = {
     'suppression',
 }
 
-#: The parts of mmdet that a checkpoint may name.
-_MMDET_PARTS = tuple(f'mmdet.models.{kind}' for kind in ('backbones', 'necks', 'dense_heads', 'losses'))
-
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Read tensors and plain data, and refuse all else."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise MmltError(
-            f'There is no checkpoint at {path}. Training writes epoch_N.pth into its work folder.'
-        )
+    """Read tensors and plain data onto the CPU, and refuse all else. ``path`` may be a work folder."""
+    path = resolve_checkpoint(path)
+    check_archive(path)
     try:
         checkpoint = torch.load(path, 'cpu', weights_only=True)
     except pickle.UnpicklingError as error:
         raise MmltError(
             f'{path} is not a checkpoint of plain data. It is either damaged or holds Python objects, which '
-            'could run code. If you trust it, load it yourself and save only its state dict.'
+            "could run code. If FairMOT's, CSTrack's or CTracker's own code saved it, run `mmlt convert`."
         ) from error
     except Exception as error:
         raise MmltError(f'{path} is cut short or is not a checkpoint. Copy or download it again.') from error
-    if not isinstance(checkpoint, dict):
-        raise MmltError(f'{path} holds a {type(checkpoint).__name__}, not a checkpoint.')
-    if (version := checkpoint.get('meta', {}).get('mmlt_format', 0)) > FORMAT_VERSION:
+    meta = checkpoint.get('meta', {}) if isinstance(checkpoint, dict) else None
+    if not isinstance(meta, dict) or not isinstance(version := meta.get('mmlt_format', 0), int):
+        raise MmltError(f'{path} holds a {type(checkpoint).__name__} that is not a checkpoint.')
+    if version > FORMAT_VERSION:
         raise MmltError(f'{path} has format {version}; this mmlt reads up to {FORMAT_VERSION}. Upgrade mmlt.')
+    check_plain(meta.get('model'), path)
     return checkpoint
 
 
-@CheckpointLoader.register_scheme(prefixes='', force=True)
-def load_from_local(filename: str, map_location: Any) -> dict[str, Any]:
-    """Replaces the runner's own reader of local files, which would unpickle anything."""
-    return read_checkpoint(filename)
-
-
-@CheckpointLoader.register_scheme(prefixes=('http://', 'https://'), force=True)
-def load_from_http(filename: str, map_location: Any) -> dict[str, Any]:
-    """Likewise for a URL in ``load_from``."""
-    return torch.hub.load_state_dict_from_url(filename, map_location='cpu', weights_only=True)
+def check_archive(path: Path) -> None:
+    """Refuse a file whose contents fail their checksums, which torch writes but does not read."""
+    if not zipfile.is_zipfile(path):
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            is_whole = unpacked <= MAX_ZIP_EXPANSION * path.stat().st_size and archive.testzip() is None
+    except Exception:  # Each damaged field of a zip file fails in a way of its own.
+        is_whole = False
+    if not is_whole:
+        raise MmltError(f'{path} is damaged: it fails its checksums. Copy or download it again.')
 
 
 def describe_model(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,26 +92,9 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(map(plain, value))
+    if isinstance(value, type):  # as a config may give a part
+        return value.__name__
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-
-
-def model_config(checkpoint: Mapping[str, Any], path: str | Path) -> dict[str, Any]:
-    """The config stored in a checkpoint, once it is known to name nothing but network parts."""
-    config = checkpoint.get('meta', {}).get('model')
-    if config is None or 'state_dict' not in checkpoint:
-        raise MmltError(
-            f"{path} lacks mmlt's model description or its weights. If it is an official FairMOT, CSTrack or "
-            'CTracker checkpoint, run `mmlt convert` on it first.'
-        )
-    for name in _types(
-        {key: part for key, part in config.items() if key not in ('association', 'suppression')}
-    ):
-        if not _is_network_part(name):
-            raise MmltError(
-                f'{path} names {name!r}, which is not a part of an mmlt tracker. Run it with `mmlt test` and '
-                'its config, or import the module that registers it first.'
-            )
-    return config
 
 
 def differences(stored: Any, config: Any, path: str = 'model') -> dict[str, Any]:
@@ -140,7 +127,7 @@ def fit_weights(
         The keys that were unfit.
     """
     own = model.state_dict()
-    unfit = [key for key in own if key not in state or state[key].shape != own[key].shape]
+    unfit = [key for key in own if getattr(state.get(key), 'shape', None) != own[key].shape]
     if 'reid_head.counts' in unfit:  # half a Re-ID head would claim to know no identities
         unfit = [key for key in own if key in unfit or key.startswith('reid_head.')]
     if required := [key for key in unfit if not key.startswith(optional)]:
@@ -155,35 +142,41 @@ def fit_weights(
 
 
 def build_model(config: Mapping[str, Any]) -> OnlineTracker:
-    """A model with random weights, built outside a runner."""
+    """A model with random weights, built outside a runner from a config that is trusted as code is."""
     with DefaultScope.overwrite_default_scope('mmlt'):
         return MODELS.build(dict(config))
 
 
 def load_model(path: str | Path, device: str | torch.device | None = None) -> OnlineTracker:
-    """The tracker in a checkpoint, ready to run. The device is a GPU by default, if there is one."""
+    """The tracker in a checkpoint or a work folder, ready to run. What only training uses is not built.
+
+    Example:
+        >>> model = load_model('runs/mine', 'cpu')
+
+    Args:
+        path: As for `resolve_checkpoint`.
+        device: As for `choose_device`: by default a GPU, if there is one.
+    """
+    path = resolve_checkpoint(path)
     checkpoint = read_checkpoint(path)
-    model = build_model(model_config(checkpoint, path))
-    fit_weights(model, checkpoint['state_dict'], path, TRAINING_ONLY)
-    model.load_state_dict(checkpoint['state_dict'])
-    return model.to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
+    meta, state = checkpoint.get('meta', {}), checkpoint.get('state_dict')
+    if not (isinstance(meta.get('model'), dict) and isinstance(state, dict)):
+        raise MmltError(
+            f"{path} lacks mmlt's model description or its weights. If it is an official FairMOT, CSTrack or "
+            'CTracker checkpoint, run `mmlt convert` on it first.'
+        )
+    model = build_stored(meta['model'], path)
+    model.seen_frames = SeenFrames.from_meta(meta)
+    if isinstance(model, JointTracker):
+        model.has_embeddings = not _had_no_identities(state)
+    fit_weights(model, state, path, TRAINING_ONLY)
+    model.load_state_dict(state)
+    return model.to(choose_device(device)).eval()
 
 
-def _types(config: Any, scope: str = '') -> Iterator[str]:
-    """Every name that a registry would look up, or import, to build a config."""
-    if isinstance(config, Mapping):
-        scope = f'{config["_scope_"]}.' if '_scope_' in config else scope
-        if 'type' in config:
-            yield f'{scope}{config["type"]}'
-        config = list(config.values())
-    if isinstance(config, list | tuple):
-        for item in config:
-            yield from _types(item, scope)
-
-
-def _is_network_part(name: str) -> bool:
-    # A registry imports any dotted name that it does not know, so look in its tables instead.
-    scope, _, bare = name.rpartition('.')
-    if scope == 'mmdet' and (part := ROOT_MODELS.children['mmdet'].module_dict.get(bare)):
-        return part.__module__.startswith(_MMDET_PARTS)
-    return scope in ('', 'mmlt', 'mmdet') and (bare in MODELS.module_dict or bare in ROOT_MODELS.module_dict)
+def _had_no_identities(state: Mapping[str, Tensor]) -> bool:
+    """Whether the Re-ID head was filled, with an empty list of identities."""
+    counts, fingerprint = state.get('reid_head.counts'), state.get('reid_head.fingerprint')
+    if not (isinstance(counts, Tensor) and isinstance(fingerprint, Tensor)):
+        return False
+    return bool(fingerprint.any() and not counts.any())

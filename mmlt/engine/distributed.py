@@ -1,6 +1,7 @@
 """Several ranks, on GPUs or on CPUs."""
 
 import os
+import subprocess
 import warnings
 from typing import Any
 
@@ -11,19 +12,50 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
 from torch import nn
 
+from mmlt.core.errors import MmltError
 from mmlt.registry import HOOKS, MODEL_WRAPPERS
 
+#: Where each of the other launchers keeps what torchrun calls RANK, WORLD_SIZE and LOCAL_RANK.
+_VARIABLES = {
+    'slurm': ('SLURM_PROCID', 'SLURM_NTASKS', 'SLURM_LOCALID'),
+    'mpi': ('OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_LOCAL_RANK'),
+}
 
-def join_ranks(launcher: str | None = None) -> str:
+
+def find_ranks(launcher: str | None = None) -> str:
     """The runner's launcher: ``pytorch`` under torchrun with several ranks, unless one is named.
 
-    MMEngine's launchers assume a GPU, so without one this starts a gloo group first.
+    This sets torchrun's variables for any launcher. MMEngine does so only when the runner is built, and the
+    ranks share the making of assets before that.
     """
     if launcher in (None, 'pytorch'):
-        launcher = 'pytorch' if int(os.environ.get('WORLD_SIZE', 1)) > 1 else 'none'
-    if launcher == 'pytorch' and not torch.cuda.is_available() and not is_distributed():
-        torch.distributed.init_process_group('gloo')
+        return 'pytorch' if int(os.environ.get('WORLD_SIZE', 1)) > 1 else 'none'
+    if launcher in _VARIABLES:
+        rank, count, local_rank = map(os.environ.get, _VARIABLES[launcher])
+        if rank is None or count is None:
+            raise MmltError(
+                f'--launcher {launcher} needs {_VARIABLES[launcher][0]}. Start mmlt through {launcher}.'
+            )
+        os.environ.update(RANK=rank, WORLD_SIZE=count, LOCAL_RANK=local_rank or rank)
     return launcher
+
+
+def join_ranks(launcher: str, device: torch.device) -> None:
+    """Start a gloo group on CPUs, since MMEngine's launchers assume a GPU. On GPUs they start their own."""
+    if launcher == 'none' or is_distributed():
+        return
+    if device.type == 'cuda':
+        if device.index != (local_rank := int(os.environ['LOCAL_RANK'])):
+            raise MmltError(
+                f'Process {local_rank} of this node cannot have cuda:{local_rank} to itself. Start at most '
+                'one process a GPU, and choose the GPUs with CUDA_VISIBLE_DEVICES rather than --device.'
+            )
+        return
+    if launcher == 'slurm' and 'MASTER_ADDR' not in os.environ:
+        listing = ['scontrol', 'show', 'hostnames', os.environ['SLURM_NODELIST']]
+        os.environ['MASTER_ADDR'] = subprocess.check_output(listing, text=True).split()[0]
+    os.environ.setdefault('MASTER_PORT', '29500')
+    torch.distributed.init_process_group('gloo')
 
 
 def model_of(runner: Runner) -> Any:

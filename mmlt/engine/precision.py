@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from mmengine.optim import AmpOptimWrapper, OptimWrapper
 from torch import nn
+from torch.optim import Optimizer
 
+from mmlt.ops.device import has_bfloat16
 from mmlt.registry import OPTIM_WRAPPERS
 
 
@@ -36,13 +38,22 @@ class BFloat16OptimWrapper(_ClipsWithoutWaiting):
 
 
 @OPTIM_WRAPPERS.register_module(name='MixedPrecision')
-def mixed_precision(**kwargs: Any) -> OptimWrapper:
+def mixed_precision(optimizer: Optimizer, **kwargs: Any) -> OptimWrapper:
     """bfloat16 on GPUs and CPUs that have it natively, scaled float16 on older GPUs, and otherwise float32.
 
     Args:
+        optimizer: Its parameters tell the device.
         **kwargs: As for MMEngine's ``OptimWrapper``.
     """
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return (BFloat16OptimWrapper if native else Float16OptimWrapper)(**kwargs)
-    return (BFloat16OptimWrapper if torch.cpu._is_avx512_bf16_supported() else OptimWrapper)(**kwargs)
+    device = optimizer.param_groups[0]['params'][0].device
+    if has_bfloat16(device):
+        return BFloat16OptimWrapper(optimizer=optimizer, **kwargs)
+    wrapper = Float16OptimWrapper if device.type == 'cuda' else OptimWrapper
+    return wrapper(optimizer=optimizer, **kwargs)
+
+
+def precision_of(wrapper: OptimWrapper) -> torch.dtype:
+    """The type that a wrapper runs the forward pass in."""
+    if isinstance(wrapper, AmpOptimWrapper):
+        return wrapper.cast_dtype or torch.float16
+    return torch.bfloat16 if isinstance(wrapper, BFloat16OptimWrapper) else torch.float32

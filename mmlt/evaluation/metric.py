@@ -2,6 +2,7 @@
 
 import logging
 from collections import abc, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,12 @@ from mmengine.logging import print_log
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ResultFiles, VideoInfo, write_submission
+from mmlt.core.head_and_tail import head_threshold_for
 from mmlt.core.limits import MAX_COORDINATE
-from mmlt.core.metrics import HEAD_THRESHOLD, Report, count_sequence, format_report, report
+from mmlt.core.metrics import Report, count_sequence, format_report, report
 from mmlt.core.metrics.reports import COLUMNS
+from mmlt.core.outputs import check_output
+from mmlt.core.seen import SeenFrames
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable, Tracks
 from mmlt.registry import METRICS
@@ -33,11 +37,15 @@ class MOTMetric(BaseMetric):
     Args:
         out_dir: Where to write ``<sequence>.txt``, and ``submission.zip`` for sequences without ground truth.
             Only the first rank writes.
-        head_threshold: A track with more boxes than this is a head track.
+        head_threshold: A track with more boxes than this is a head track. By default 115 on public
+            benchmarks, and otherwise the median.
+        include_seen: Also score the frames in ``seen``.
         prefix: Replaces ``mot`` in the keys.
 
     Attributes:
         report: All scores of the last evaluation, as ``mmlt eval --json`` writes them, if any.
+        seen: The frames that have shaped the model, which are tracked but not scored. `DatasetHook` sets it.
+        made_by: The ``model`` and the ``settings``, for the record of the results. `DatasetHook` sets it.
     """
 
     default_prefix = 'mot'
@@ -45,18 +53,48 @@ class MOTMetric(BaseMetric):
     def __init__(
         self,
         out_dir: str | Path | None = None,
-        head_threshold: int = HEAD_THRESHOLD,
+        head_threshold: int | None = None,
         prefix: str | None = None,
+        include_seen: bool = False,
     ) -> None:
         super().__init__(prefix=prefix)
         self.out_dir, self.head_threshold = out_dir, head_threshold
+        self.include_seen = include_seen
         self.report: Report | None = None
+        self.seen = SeenFrames()
+        self.made_by: dict[str, Any] = {}
+
+    @property
+    def sequences(self) -> list[VideoSequence]:
+        """All that is tracked."""
+        if 'sequences' not in (self.dataset_meta or {}):
+            raise MmltError(
+                'MOTMetric scores the sequences of a MOTDataset. Give that dataset test_mode=True.'
+            )
+        return self.dataset_meta['sequences']
+
+    def scored_parts(self) -> list[VideoSequence]:
+        """What is scored: the part that is new to the model of each sequence with annotated tracks."""
+        scorable = [s for s in self.sequences if s.annotations is not None and s.frames and not s.unscorable]
+        return scorable if self.include_seen else list(filter(None, map(self.seen.unseen, scorable)))
+
+    def left_out(self) -> list[VideoSequence]:
+        """The sequences that have frames which go unscored because the model has seen them."""
+        return (
+            [] if self.include_seen else [sequence for sequence in self.sequences if self.seen.uses(sequence)]
+        )
+
+    def check_outputs(self) -> None:
+        """Refuse now, rather than after the tracking, result files that could not be replaced."""
+        if self.out_dir is not None:
+            for video in map(VideoInfo.of_sequence, self.sequences):
+                check_output(Path(self.out_dir, f'{video.name}.txt'), video.source)
 
     def process(self, data_batch: Any, data_samples: abc.Sequence[dict]) -> None:
         """Keep the tracks of each frame."""
         for sample in data_samples:
             for frame in sample['video_data_samples']:
-                self.results.append((frame.sequence, int(frame.frame), _tracks(frame.pred_track_instances)))
+                self.results.append((frame.sequence, int(frame.frame), tracks_of(frame)))
 
     def evaluate(self, size: int) -> dict[str, float]:
         """Score what all ranks have seen. Each rank returns the same scores."""
@@ -67,12 +105,7 @@ class MOTMetric(BaseMetric):
 
     def compute_metrics(self, results: list[tuple[str, int, Tracks]]) -> dict[str, float]:
         """Write and score the (sequence, frame, tracks) of whole sequences."""
-        meta = self.dataset_meta or {}
-        if 'sequences' not in meta:
-            raise MmltError(
-                'MOTMetric scores the sequences of a MOTDataset. Give that dataset test_mode=True.'
-            )
-        sequences: list[VideoSequence] = meta['sequences']
+        sequences = self.sequences
         frames: dict[str, dict[int, Tracks]] = defaultdict(dict)
         for name, frame, tracks in results:
             frames[name][frame] = tracks
@@ -82,10 +115,10 @@ class MOTMetric(BaseMetric):
 
         for reason in filter(None, (sequence.unscorable for sequence in sequences)):
             print_log(f'Not scored: {reason}', 'current', logging.WARNING)
+        parts = self.scored_parts()
+        threshold = head_threshold_for(parts, self.head_threshold)
         counts = {
-            sequence.name: count_sequence(sequence, tables[sequence.name], self.head_threshold)
-            for sequence in sequences
-            if sequence.annotations is not None and not sequence.unscorable
+            part.name: count_sequence(part, part.within(tables[part.name]), threshold) for part in parts
         }
         if not any(count.total.sums.get('boxes') for count in counts.values()):
             self.report = None
@@ -106,7 +139,7 @@ class MOTMetric(BaseMetric):
                 )
             return
         for sequence in sequences:
-            with ResultFiles(Path(self.out_dir), VideoInfo.of_sequence(sequence)) as files:
+            with ResultFiles(Path(self.out_dir), VideoInfo.of_sequence(sequence), self.made_by) as files:
                 files.write_table(tables[sequence.name])
         print_log(f'Results are in {self.out_dir}', 'current')
         if bare:
@@ -115,7 +148,9 @@ class MOTMetric(BaseMetric):
             )
 
 
-def _tracks(instances: Any) -> Tracks:
+def tracks_of(frame: Any) -> Tracks:
+    """The tracks that a model has put on one frame's sample."""
+    instances = frame.pred_track_instances
     boxes, ids, scores, labels = (
         instances[key].detach().cpu() for key in ('bboxes', 'instances_id', 'scores', 'labels')
     )
@@ -128,8 +163,8 @@ def _table(frames: dict[int, Tracks]) -> BoxTable:
     order = sorted(frames)
     table = BoxTable.from_tracks(order, [frames[frame] for frame in order])
     table = table[(table.ids >= 0) & (abs(table.boxes) <= MAX_COORDINATE).all(axis=1)]
-    np.add(table.ids, 0 in table.ids, out=table.ids)
-    return table
+    counts_from_zero = (table.ids == 0).any()
+    return replace(table, ids=table.ids + 1) if counts_from_zero else table
 
 
 def _flatten(scores: Report) -> dict[str, float]:

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from mmengine.config import Config
 
+from mmlt.apis.config import load_config
 from mmlt.apis.demo.scene import write_scene
-from mmlt.apis.prepare import prepare
+from mmlt.apis.prepare import needs_assets, prepare
 from mmlt.cli import main
+from mmlt.datasets.transforms import TailTrajectoryContinuation
+from mmlt.registry import TRANSFORMS
 from tests.blocks import CALLS, dataset_of, dva, sva, track, write_blocks
 from tests.tiny_models import write_tiny_diffusion
 
@@ -63,3 +66,11 @@ def test_a_model_that_does_not_load_fails_the_command(command, yard, tmp_path, c
     (tmp_path / 'sam.pth').write_text('not weights')
     assert command('prepare', sva=sva(segmenter=dict(type='sam', model=str(tmp_path / 'sam.pth')))) == 1
     assert 'Cannot load the model' in capsys.readouterr().err
+
+
+def test_a_subclass_of_sva_is_prepared_wherever_it_is_in_the_pipeline(monkeypatch):
+    monkeypatch.setitem(TRANSFORMS.module_dict, 'Mine', type('Mine', (TailTrajectoryContinuation,), {}))
+    cfg = load_config('fairmot_light')
+    assert not needs_assets(cfg)
+    cfg.train_dataloader.dataset.pipeline.insert(1, dict(type='RandomApply', transforms=[dict(type='Mine')]))
+    assert needs_assets(cfg)

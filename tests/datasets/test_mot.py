@@ -25,7 +25,7 @@ def test_identities_are_per_sequence_in_any_row_order(seed, tmp_path):
     sequence(tmp_path / 'two' / 'b', [(1, 1, 1)])
     dataset = MOTDataset(['two', 'one'], [], tmp_path)
     assert dataset.identity_counts().tolist() == [3, 2, 1]
-    assert [sorted(dataset[i]['gt_instances_ids']) for i in range(5)] == [[0, 1], [0, 1], [0], [], [2]]
+    assert [sorted(dataset[i]['gt_instances_ids']) for i in range(4)] == [[0, 1], [0, 1], [0], [2]]
 
 
 def test_mot17_counts_as_published(real_data):
@@ -58,9 +58,10 @@ def test_a_sample_depends_on_its_epoch_and_nothing_else(scene):
         '.', [LoadFrames(), RandomWarp(), ColorGain(), SplitMosaic()], scene, input_size=(96, 64)
     )
     sampler = SeededSampler(dataset, seed=0)
-    first = dict(sampler)
+    first = {int(index): index for index in sampler}
     sampler.set_epoch(1)
-    once, later, again = (dataset[5, seeds[5]]['img'] for seeds in (first, dict(sampler), first))
+    second = {int(index): index for index in sampler}
+    once, later, again = (dataset[epoch[5]]['img'] for epoch in (first, second, first))
     assert sorted(first) == list(range(48))
     assert np.array_equal(once, again)
     assert not np.array_equal(once, later)

@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from mmlt.apis.demo.scene import write_scene
+from mmlt.core.work_folder import training_in
 from mmlt.engine.checkpoint import read_checkpoint
-from tests.runs import GS, TINY, run, snapshot, train, weights
+from mmlt.evaluation import MOTMetric
+from tests.runs import GS, ON_THE_CPU, TINY, derived, run, snapshot, train, weights
 
 TWO_EPOCHS = GS, 'train_cfg.max_epochs=2'
 
@@ -98,6 +100,10 @@ def damage(kind, trained, path):
     elif kind == 'newer':
         checkpoint['meta']['mmlt_format'] = 99
     torch.save(checkpoint, path)
+    if kind == 'hole':
+        data = path.read_bytes()
+        middle = len(data) // 2
+        path.write_bytes(data[:middle] + bytes(4096) + data[middle + 4096 :])
     if kind == 'cut':
         path.write_bytes(path.read_bytes()[:50_000])
 
@@ -105,7 +111,13 @@ def damage(kind, trained, path):
 @pytest.mark.parametrize('command', ['track', 'test'])
 @pytest.mark.parametrize(
     ('kind', 'message'),
-    [('headless', 'head.hm'), ('cut', 'cut short'), ('code', 'run code'), ('newer', 'Upgrade')],
+    [
+        ('headless', 'head.hm'),
+        ('cut', 'cut short'),
+        ('hole', 'checksums'),
+        ('code', 'run code'),
+        ('newer', 'Upgrade'),
+    ],
 )
 def test_bad_checkpoints_are_named(command, kind, message, trained, scene, tmp_path, capsys):
     bad = tmp_path / 'bad.pth'
@@ -114,15 +126,6 @@ def test_bad_checkpoints_are_named(command, kind, message, trained, scene, tmp_p
     test = 'test', TINY, bad, '--data-root', scene, '--work-dir', tmp_path / 'out'
     assert run(*(track if command == 'track' else test)) == 1
     assert message in capsys.readouterr().err
-    assert not (tmp_path / 'ran').exists()
-
-
-def test_a_stored_config_cannot_name_code(trained, scene, tmp_path, capsys):
-    checkpoint = read_checkpoint(trained)
-    checkpoint['meta']['model']['neck'] = dict(type='os.mkdir', path=str(tmp_path / 'ran'))
-    torch.save(checkpoint, tmp_path / 'bad.pth')
-    assert run('track', tmp_path / 'bad.pth', scene, '--out', tmp_path / 'out') == 1
-    assert 'os.mkdir' in capsys.readouterr().err
     assert not (tmp_path / 'ran').exists()
 
 
@@ -192,3 +195,73 @@ def test_a_users_config_in_the_work_folder_is_spared(clip, tmp_path):
     (tmp_path / TINY.name).write_text('# mine')
     assert train(clip, tmp_path) == 0
     assert (tmp_path / TINY.name).read_text() == '# mine'
+
+
+@pytest.mark.parametrize(
+    ('schedule', 'rate'),
+    [
+        (dict(type='MultiStepLR', milestones=[1], gamma=0.5), 5e-5),
+        (dict(type='ReduceOnPlateauLR', monitor='loss'), 1e-4),
+    ],
+)
+def test_a_resume_takes_a_new_learning_rate_and_batch_size(schedule, rate, clip, tmp_path):
+    config = derived(tmp_path, param_scheduler=[schedule], custom_hooks=[dict(type='TrainingPlateauHook')])
+    assert train(clip, tmp_path / 'run', config=config) == 0
+    changes = 'optim_wrapper.optimizer.lr=1e-4', 'optim_wrapper.optimizer.weight_decay=0.5'
+    longer = 'train_cfg.max_epochs=2', 'train_dataloader.batch_size=8'
+    assert train(clip, tmp_path / 'run', *changes, *longer, flags=['--resume'], config=config) == 0
+    optimizer = read_checkpoint(tmp_path / 'run/epoch_2.pth')['optimizer']
+    assert optimizer['param_groups'][0]['lr'] == pytest.approx(rate)
+    assert optimizer['param_groups'][0]['weight_decay'] == 0.5
+    assert optimizer['state'][0]['step'] == 3
+
+
+def test_a_resume_with_another_optimiser_is_refused(trained, scene, tmp_path, capsys):
+    assert train(scene, tmp_path, 'optim_wrapper.optimizer.type=SGD', flags=['--resume', trained]) == 1
+    assert 'another optimiser' in capsys.readouterr().err
+
+
+def test_resuming_a_named_file_deletes_nothing_that_it_names(clip, tmp_path):
+    assert train(clip, tmp_path / 'run') == 0
+    precious = tmp_path / 'precious.txt'
+    precious.write_text('mine')
+    checkpoint = read_checkpoint(tmp_path / 'run')
+    checkpoint['meta']['config'] = f'import os; os.remove({str(precious)!r})'
+    checkpoint['message_hub']['runtime_info'] |= {
+        'best_ckpt_mot/HOTA': str(precious),
+        'keep_ckpt_ids': [1, 5],
+    }
+    torch.save(checkpoint, tmp_path / 'shared.pth')
+    earlier = (tmp_path / 'run/epoch_1.pth').read_bytes()
+
+    options = 'train_cfg.max_epochs=2', 'default_hooks.checkpoint.save_best=[mot/HOTA,mot/MOTA]'
+    places = '--data-root', clip, '--work-dir', tmp_path / 'run', *ON_THE_CPU
+    assert run('train', TINY, *places, '--resume', tmp_path / 'shared.pth', '--cfg-options', *options) == 0
+    assert precious.read_text() == 'mine'
+    assert [path.name for path in (tmp_path / 'run').glob('epoch_*')] == ['epoch_2.pth']
+    assert [path.read_bytes() for path in (tmp_path / 'run').glob('before_*/epoch_1.pth')] == [earlier]
+
+
+def test_a_run_killed_in_its_only_validation_is_validated_and_tidied_on_resuming(clip, tmp_path, monkeypatch):
+    command = 'train', TINY, '--data-root', clip, '--work-dir', tmp_path / 'run'
+
+    def die(*args):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MOTMetric, 'process', die)
+        assert run(*command) == 130
+    leftover = tmp_path / 'run' / '.partial-0123.pth'
+    leftover.touch()
+    assert run(*command, '--resume') == 0
+    assert {path.name for path in leftover.parent.glob('*.pth')} == {
+        'epoch_1.pth',
+        'best_mot_HOTA_epoch_1.pth',
+    }
+
+
+def test_a_second_run_in_a_work_folder_is_refused(clip, tmp_path, capsys):
+    with training_in(tmp_path / 'run'):
+        assert train(clip, tmp_path / 'run', 'randomness.seed=1') == 1
+    assert 'Another run is training' in capsys.readouterr().err
+    assert not list((tmp_path / 'run').glob('[!.]*'))

@@ -3,9 +3,11 @@ import shutil
 import subprocess
 import sys
 
+from mmlt.apis import runner
+from mmlt.apis.config import load_config
 from mmlt.apis.demo.scene import write_scene
 from tests.conftest import REPO
-from tests.runs import TINY, run, weights
+from tests.runs import ON_THE_CPU, TINY, run, weights
 
 
 def launch(script, *words, **env):
@@ -46,14 +48,16 @@ def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
         *small,
     )
     launch('dist_train.sh', REPO / 'configs/fairmot_gs_mot20.py', 2, *options)
-    assert weights(tmp_path / 'run/epoch_1.pth')['reid_head.counts'].sum() == 12
-    assert len(list((tmp_path / 'run').glob('best_*.pth'))) == 1
+    # With no test/ folder, the last of the four frames is held out, and only that one is scored.
+    assert weights(tmp_path / 'run/epoch_1.pth')['reid_head.counts'].sum() == 6
+    report = runner.test(load_config('fairmot_gs_mot20', tmp_path, small), tmp_path / 'run', tmp_path / 'run')
+    assert report['combined']['TP'] + report['combined']['FN'] == 6
 
 
 def test_three_ranks_with_two_unequal_videos_score_as_one_process(trained, tmp_path, capsys):
     write_scene(tmp_path / 'data' / 'short', frames=3, size=(160, 96))
     write_scene(tmp_path / 'data' / 'long', frames=300, size=(160, 96))
-    options = '--data-root', tmp_path / 'data', '--work-dir'
+    options = *ON_THE_CPU, '--data-root', tmp_path / 'data', '--work-dir'
     assert run('test', TINY, trained, *options, tmp_path / 'one') == 0
     together = launch('dist_test.sh', TINY, trained, 3, *options, tmp_path / 'three')
     assert table(together) == table(capsys.readouterr().out)

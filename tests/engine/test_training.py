@@ -7,9 +7,10 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 
 from mmlt.apis.demo.scene import write_scene
+from mmlt.core.video import read_image
 from mmlt.engine.checkpoint import load_model, read_checkpoint
 from tests.conftest import REPO
-from tests.runs import GS, TINY, run, snapshot, train, weights
+from tests.runs import GS, TINY, derived, run, snapshot, train, weights
 from tests.tiny_models import write_tiny_diffusion
 
 DATASET = 'train_dataloader.dataset'
@@ -33,13 +34,6 @@ def switches(tmp_path_factory):
     return SVA | cheap, dict(
         type='DiffusionBackgroundStyle', original_probability=0.3, stylizer=stylizer, **cheap
     )
-
-
-def derived(folder, base, **settings):
-    """A config file that sets a few things over ``base``."""
-    lines = [f'{key} = {value!r}\n' for key, value in dict(_base_=str(base), **settings).items()]
-    (folder / 'config.py').write_text(''.join(lines))
-    return folder / 'config.py'
 
 
 @pytest.mark.parametrize(('sva', 'dva', 'gs'), list(itertools.product([False, True], repeat=3)))
@@ -72,6 +66,7 @@ def test_mmdet_bytetrack_trains_with_sva_and_dva_and_is_scored(two_cameras, swit
         step.update({key: (160, 96) for key in ('img_scale', 'scale') if key in step})
         step.update({key: (-80, -48) for key in ('border',) if key in step})
     cfg.train_cfg.max_epochs = 1
+    cfg.val_evaluator.include_seen = cfg.test_evaluator.include_seen = True
     cfg.dump(tmp_path / 'bytetrack.py')
 
     work = tmp_path / 'run'
@@ -89,7 +84,7 @@ def test_mmdet_bytetrack_trains_with_sva_and_dva_and_is_scored(two_cameras, swit
         == 0
     )
     assert 'HOTA' in capsys.readouterr().out
-    assert {path.name for path in (work / 'results').iterdir()} == {'still.txt', 'pan.txt'}
+    assert {path.name for path in (work / 'results').glob('*.txt')} == {'still.txt', 'pan.txt'}
 
 
 def test_the_stock_runner_trains_a_config_with_weight_averaging(two_cameras, tmp_path):
@@ -100,7 +95,7 @@ def test_the_stock_runner_trains_a_config_with_weight_averaging(two_cameras, tmp
         loader.dataset.update(data_root=str(two_cameras), roots=['pan'])
     Runner.from_cfg(cfg).train()
     assert 'ema_state_dict' in read_checkpoint(tmp_path / 'epoch_1.pth')
-    assert sum(load_model(tmp_path / 'epoch_1.pth').reid_head.group_sizes) == 4
+    assert weights(tmp_path / 'epoch_1.pth')['reid_head.counts'].count_nonzero() == 4
 
 
 def test_data_without_identities_trains_detection_only(tmp_path, capsys):
@@ -134,11 +129,36 @@ def test_set_up_faults_name_their_remedy(option, message, scene, tmp_path, capsy
 
 
 def test_a_failed_download_is_an_error(two_cameras, tmp_path, capsys, monkeypatch):
-    def offline(name):
+    def offline(*args, **kwargs):
         raise ConnectionError('no route')
 
-    monkeypatch.setattr('mmlt.models.backbones.timm.load_state_dict_from_hf', offline)
+    monkeypatch.setattr('timm.models._builder.load_state_dict_from_hf', offline)
     options = 'model.backbone.pretrained=timm/test_resnet.r160_in1k', f'{DATASET}.roots=[pan]'
     assert train(two_cameras, tmp_path, *options) == 1
     assert '--no-pretrained' in capsys.readouterr().err
     assert train(two_cameras, tmp_path, *options, flags=['--no-pretrained']) == 0
+
+
+def test_a_missing_validation_image_is_found_before_the_first_step(tmp_path, capsys):
+    for name in 'seen', 'new':
+        sequence = write_scene(tmp_path / 'data' / name, frames=4, size=(160, 96))
+    (sequence / 'img1' / '000003.jpg').unlink()
+    options = f'{DATASET}.roots=[seen]', 'val_dataloader.dataset.roots=[new]'
+    places = '--data-root', tmp_path / 'data', '--work-dir', tmp_path / 'run'
+    assert run('train', TINY, *places, '--cfg-options', *options) == 1
+    assert 'frame 3' in capsys.readouterr().err
+    assert not list((tmp_path / 'run').glob('*.pth'))
+
+
+def test_pictures_of_the_tracks_go_to_the_visualiser(trained, scene, tmp_path):
+    options = 'default_hooks.visualization.draw=True', 'default_hooks.visualization.interval=20'
+    assert (
+        run('test', TINY, trained, '--data-root', scene, '--work-dir', tmp_path, '--cfg-options', *options)
+        == 0
+    )
+    pictures = sorted(tmp_path.glob('*/vis_data/vis_image/*'))
+    assert [path.name for path in pictures] == [
+        f'test_plaza_0000{frame}_0.png' for frame in ('01', '21', '41')
+    ]
+    is_painted = (read_image(pictures[1]) != read_image(scene / 'plaza/img1/000021.jpg')).any(axis=2)
+    assert 0.01 < is_painted.mean() < 0.5

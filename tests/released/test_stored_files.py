@@ -73,11 +73,13 @@ def test_a_checkpoint_resumes_with_its_config_and_its_cutouts():
 
 def test_tuning_finds_the_networks_outputs():
     outputs = cached_files()
-    tuning = tune('data', 'model.pth', trials=1)
+    tuning = tune('data', 'model.pth', trials=1, include_seen=True)
     assert cached_files() == outputs
     shutil.rmtree('cache')
     assert tuning.searched.before > 50
-    assert tuning.searched == pytest.approx(tune('data', 'model.pth', trials=1).searched, abs=0.01)
+    assert tuning.searched == pytest.approx(
+        tune('data', 'model.pth', trials=1, include_seen=True).searched, abs=0.01
+    )
 
 
 @pytest.mark.parametrize('source', ['packed/zipped.zip', 'packed/filmed/filmed.mp4'])

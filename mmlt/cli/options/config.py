@@ -29,9 +29,15 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     """Add the options of ``train`` and ``test``."""
     add_config_options(parser)
     parser.add_argument('--work-dir', type=Path, metavar='DIR', help='default: work_dirs/<config name>')
-    parser.add_argument('--resume', action='store_true', help='continue training from the newest checkpoint')
-    parser.add_argument('--no-pretrained', action='store_true', help='start training from random weights')
+    parser.add_argument('--device', help='cpu, cuda or cuda:N (default: a GPU, if there is one)')
+    add_launcher_options(parser)
+
+
+def add_launcher_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that tell a process its rank among several."""
     parser.add_argument(
-        '--launcher', choices=('none', 'pytorch', 'slurm'), help='default: pytorch under torchrun, else none'
+        '--launcher',
+        choices=('none', 'pytorch', 'slurm', 'mpi'),
+        help='default: pytorch under torchrun, else none',
     )
     parser.add_argument('--local-rank', '--local_rank', type=int, help=argparse.SUPPRESS)  # passed by mim

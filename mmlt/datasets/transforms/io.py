@@ -20,6 +20,7 @@ META_KEYS = (
     'frame_id',
     'ori_video_length',
     'fps',
+    'time',
     'img_path',
     'ori_shape',
     'img_shape',

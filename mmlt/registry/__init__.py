@@ -1,11 +1,19 @@
-"""The ``mmlt`` registry scope. Each location is imported on first use."""
+"""The ``mmlt`` registry scope. Each location is imported on first use.
+
+Importing this also readies OpenMMLab for mmlt. Whatever worked in the process before works as it did.
+"""
 
 import mmengine.registry as root
 from mmengine.registry import Registry
 
 from mmlt.ops.mmcv_lite import stand_in_for_compiled_ops
+from mmlt.registry.inheritance import allow_inheritance
+from mmlt.registry.versions import check_mmcv, restore_find_loader
 
+check_mmcv()
+restore_find_loader()
 stand_in_for_compiled_ops()
+allow_inheritance()
 
 
 def _child(parent: Registry, location: str) -> Registry:

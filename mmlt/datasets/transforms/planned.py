@@ -1,3 +1,0 @@
-from mmlt.datasets.transforms.view_augmentation import ViewAugmentation
-
-PlannedTransform = ViewAugmentation
