@@ -6,14 +6,14 @@ from pathlib import Path
 import torch
 
 from mmlt.apis.convert import cstrack, ctracker, fairmot
+from mmlt.apis.convert.pickled import read_weights
 from mmlt.core.errors import MmltError
-from mmlt.core.files import atomic_path
+from mmlt.core.outputs import check_output, output
 from mmlt.engine.checkpoint import (
     TRAINING_ONLY,
     build_model,
     describe_model,
     fit_weights,
-    read_checkpoint,
     summarize,
 )
 
@@ -21,12 +21,15 @@ logger = logging.getLogger(__name__)
 
 
 def convert(official: Path, out: Path) -> None:
-    """Write a checkpoint that is enough to track or, if its head does not fit, to start training from."""
-    stored = read_checkpoint(official)
-    if out.exists() and out.samefile(official):
+    """Write a checkpoint that is enough to track or, if its head does not fit, to start training from.
+
+    Example:
+        >>> convert(Path('fairmot_dla34.pth'), Path('converted.pth'))
+    """
+    if out.resolve() == official.resolve():
         raise MmltError(f'{out} is the official checkpoint itself. Give the converted one another name.')
-    stored = stored.get('state_dict') or stored.get('model') or stored
-    state = {k.removeprefix('module.'): v for k, v in stored.items() if isinstance(v, torch.Tensor)}
+    check_output(out, official)
+    state = {key.removeprefix('module.'): value for key, value in read_weights(official).items()}
     layout = next((layout for layout in (fairmot, cstrack, ctracker) if layout.matches(state)), None)
     if layout is None:
         raise MmltError(
@@ -41,7 +44,7 @@ def convert(official: Path, out: Path) -> None:
     unfit = fit_weights(model, state, official, ('head.', *TRAINING_ONLY))
     if head := [key for key in unfit if key.startswith('head.')]:
         logger.warning(f'{official} has no weights that fit {summarize(head)}. Train from it with load_from.')
-    with atomic_path(out) as scratch:
-        weights = {key: value for key, value in state.items() if key not in unfit}
+    with output(out, official) as scratch:
+        weights = {key: value.clone() for key, value in state.items() if key not in unfit}
         torch.save({'meta': describe_model(config), 'state_dict': weights}, scratch)
     logger.info(f'Wrote {out}: {config["type"]}.')
