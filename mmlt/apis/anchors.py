@@ -8,8 +8,10 @@ from scipy.cluster.vq import kmeans2
 
 from mmlt.core.boxes import to_centres
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.image_size import image_size
 from mmlt.core.letterbox import Letterbox
 from mmlt.core.sequence import VideoSequence
+from mmlt.core.tables import format_table
 
 _ITERATIONS = 100
 _MAX_ANCHORS = 64
@@ -39,16 +41,24 @@ def box_sizes(
     for sequence in sequences:
         if (rows := sequence.annotations) is None:
             continue
-        zoom = np.ones(2)
-        if input_size is not None:
-            if sequence.size is None:
-                raise MmltError(
-                    f'{sequence.path}: the frame size is unknown. Add the frames, or imWidth and imHeight in '
-                    'seqinfo.ini, or leave out --input-size.'
-                )
-            zoom = Letterbox(sequence.size, input_size).matrix.diagonal()
-        sizes.append(to_centres(rows.boxes[rows.labels >= 0])[:, 2:] * zoom)
+        rows = rows[rows.labels >= 0]
+        zoom = 1 if input_size is None else _zoom(sequence, rows.frames, input_size)
+        sizes.append(to_centres(rows.boxes)[:, 2:] * zoom)
     return np.concatenate(sizes)
+
+
+def _zoom(sequence: VideoSequence, frames: np.ndarray, input_size: tuple[int, int]) -> np.ndarray:
+    """How much letterboxing scales the two sides of boxes in ``frames``: (2,), or (N, 2) for still images."""
+    if sequence.stills:
+        images, places = np.unique(frames, return_inverse=True)
+        sizes = [image_size(sequence.image_path(frame)) for frame in images.tolist()]
+        return np.reshape([Letterbox(size, input_size).matrix.diagonal() for size in sizes], (-1, 2))[places]
+    if sequence.size is None:
+        raise MmltError(
+            f'{sequence.path}: the frame size is unknown. Add the frames, or imWidth and imHeight in '
+            'seqinfo.ini, or leave out --input-size.'
+        )
+    return Letterbox(sequence.size, input_size).matrix.diagonal()
 
 
 def fit_anchors(sizes: np.ndarray, count: int) -> Anchors:
@@ -76,9 +86,11 @@ def fit_anchors(sizes: np.ndarray, count: int) -> Anchors:
 
 def format_anchors(anchors: Anchors) -> str:
     """A table of the anchors, then the config lines for each tracker that can use that many."""
-    lines = ['  scale   width  height   boxes']
-    for scale, (width, height), share in zip(anchors.scales, anchors.sizes, anchors.shares, strict=True):
-        lines.append(f'{scale:7.1f} {width:7.1f} {height:7.1f} {share:7.1%}')
+    rows = [
+        [f'{scale:.1f}', f'{width:.1f}', f'{height:.1f}', f'{share:.1%}']
+        for scale, (width, height), share in zip(anchors.scales, anchors.sizes, anchors.shares, strict=True)
+    ]
+    lines = [format_table(['scale', 'width', 'height', 'boxes'], [rows], names=0)]
     scales = anchors.scales.round(1).tolist()
     lines += ['', f'CTracker: model = dict(head=dict(scales={scales}, aspect={anchors.aspect:.2f}))']
     if len(scales) % 3 == 0:

@@ -1,17 +1,18 @@
 """How long-tailed a data set is, and what SVA and Group Softmax would make of it."""
 
-from collections import abc
+from collections import Counter, abc, defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
-from mmlt.core.files import atomic_path
+from mmlt.core.errors import MmltError
+from mmlt.core.outputs import Origin, output
 from mmlt.core.sequence import VideoSequence
+from mmlt.core.tables import format_table
 from mmlt.longtail.groups import group_identities
 from mmlt.longtail.settings import PAPER_CAMERAS, camera_of, value_for
-from mmlt.longtail.sva.plan import Planner
+from mmlt.longtail.sva.plan import SVASettings, plan_pastes
 from mmlt.longtail.tails import (
     TailThreshold,
     ground_truth,
@@ -38,38 +39,25 @@ _COLUMNS = {
 
 
 def statistics(
-    sequences: abc.Sequence[VideoSequence], tail_threshold: TailThreshold = 120, num_groups: int = 3
+    sequences: abc.Sequence[VideoSequence], tail_threshold: TailThreshold = None, num_groups: int = 3
 ) -> Statistics:
     """Count the tracks of annotated sequences. It needs no images.
 
     Returns:
-        Plain data. ``sequences`` has each one's counts, ``group_sizes`` the identities in each group of
-        Eq. 5, from rare to common, and ``group_sizes_after_sva`` the same with SVA's boxes.
+        Plain data. ``sequences`` has each one's counts, ``classes`` each class's boxes and identities,
+        ``group_sizes`` the identities in each group of Eq. 5, from rare to common, and
+        ``group_sizes_after_sva`` the same with SVA's boxes.
     """
     entries, before, after = {}, [], []
+    classes: dict[str, Counter[str]] = defaultdict(Counter)
     for sequence in sequences:
-        rows, lengths = ground_truth(sequence), track_lengths(sequence)
-        threshold = threshold_for(sequence, tail_threshold)
-        known = sequence.has_images or value_for(sequence.name, PAPER_CAMERAS)
-        camera = camera_of(sequence) if known else 'unknown'
-        added = unfiltered = rows.ids[:0]
-        if camera != 'moving':
-            added, unfiltered = (Planner(threshold, filtered=f).plan(sequence).ids for f in (True, False))
+        entries[sequence.name], added = _of_sequence(sequence, tail_threshold)
+        for name, counts in entries[sequence.name]['classes'].items():
+            classes[name].update(counts)
+        rows = ground_truth(sequence)
         trained = rows.ids[(rows.labels >= 0) & (rows.ids >= 0)]
         before.append(np.unique(trained, return_counts=True)[1])
         after.append(np.unique(np.append(trained, added), return_counts=True)[1])
-        entries[sequence.name] = {
-            'camera': camera,
-            'boxes': int(lengths.sum()),
-            'identities': len(lengths),
-            'tail_threshold': threshold,
-            'tail_identities': int(is_tail(lengths, threshold).sum()),
-            'sva_identities': len(np.unique(added)),
-            'sva_boxes': len(added),
-            'sva_boxes_unfiltered': len(unfiltered),
-            'suggested_tail_threshold': suggest_threshold(lengths),
-            'track_lengths': sorted(lengths.tolist(), reverse=True),
-        }
 
     def group_sizes(counts: list[np.ndarray]) -> list[int]:
         return np.bincount(
@@ -79,18 +67,68 @@ def statistics(
     return {
         'format_version': FORMAT_VERSION,
         'sequences': entries,
+        'classes': {name: dict(counts) for name, counts in classes.items()},
         'group_sizes': group_sizes(before),
         'group_sizes_after_sva': group_sizes(after),
     }
 
 
+def _of_sequence(sequence: VideoSequence, tail_threshold: TailThreshold) -> tuple[Statistics, np.ndarray]:
+    """A sequence's counts, and the id of each box that SVA would add."""
+    lengths = track_lengths(sequence)
+    threshold = threshold_for(sequence, tail_threshold)
+    camera = _camera(sequence)
+    added = unfiltered = np.empty(0, np.int64)
+    if camera in ('stationary', 'unknown'):
+        added = plan_pastes(sequence, SVASettings(threshold, filtered=True)).ids
+        unfiltered = plan_pastes(sequence, SVASettings(threshold, filtered=False)).ids
+    counts = {
+        'camera': camera,
+        'boxes': int(lengths.sum()),
+        'identities': len(lengths),
+        'tail_threshold': threshold,
+        'tail_identities': int(is_tail(lengths, threshold).sum()),
+        'sva_identities': len(np.unique(added)),
+        'sva_boxes': len(added),
+        'sva_boxes_unfiltered': len(unfiltered),
+        'suggested_tail_threshold': suggest_threshold(lengths),
+        'track_lengths': sorted(lengths.tolist(), reverse=True),
+        'classes': _of_classes(sequence),
+    }
+    return counts, added
+
+
+def _camera(sequence: VideoSequence) -> str:
+    if sequence.stills:
+        return 'stills'
+    is_known = sequence.has_images or value_for(sequence.name, PAPER_CAMERAS)
+    return camera_of(sequence) if is_known else 'unknown'
+
+
+def _of_classes(sequence: VideoSequence) -> dict[str, dict[str, int]]:
+    """The boxes and identities of each class that is trained on. Boxes with no track count too."""
+    rows, count = ground_truth(sequence), len(sequence.classes)
+    is_tracked = (rows.labels >= 0) & (rows.ids >= 0)
+    tracks = sequence.track_ids.searchsorted(rows.ids[is_tracked])
+    track_labels = np.unique(tracks * count + rows.labels[is_tracked]) % max(count, 1)
+    boxes = np.bincount(rows.labels[rows.labels >= 0], minlength=count).tolist()
+    identities = np.bincount(track_labels, minlength=count).tolist()
+    return {
+        name: {'boxes': boxes[label], 'identities': identities[label]}
+        for label, name in enumerate(sequence.classes)
+    }
+
+
 def format_statistics(stats: Statistics) -> str:
-    """A table with a row for each sequence, and the group sizes."""
+    """A table with a row for each sequence, one with a row for each class, and the group sizes."""
     entries = stats['sequences']
-    rows = [[name, *(entry[key] for key in _COLUMNS)] for name, entry in entries.items()]
+    rows = [[name, *(str(entry[key]) for key in _COLUMNS)] for name, entry in entries.items()]
+    classes = [[name, str(c['boxes']), str(c['identities'])] for name, c in stats['classes'].items()]
     before, after = (' / '.join(map(str, stats[key])) for key in ('group_sizes', 'group_sizes_after_sva'))
     lines = [
-        tabulate(rows, ['sequence', *_COLUMNS.values()], disable_numparse=[0]),
+        format_table(['sequence', *_COLUMNS.values()], [rows], names=2),
+        '',
+        format_table(['class', 'boxes', 'identities'], [classes]),
         '',
         f'Identities in each group, from rare to common: {before} ({after} after SVA)',
         "tail_threshold='auto' gives each sequence its suggested T_j.",
@@ -100,8 +138,14 @@ def format_statistics(stats: Statistics) -> str:
     return '\n'.join(lines)
 
 
-def plot_statistics(stats: Statistics, path: Path) -> None:
-    """Draw every track's length, longest first, as in the paper's Figure 1. The suffix sets the format."""
+def plot_statistics(stats: Statistics, path: Path, source: Origin = 'statistics') -> None:
+    """Draw every track's length, longest first, as in the paper's Figure 1.
+
+    Args:
+        stats: From `statistics`.
+        path: The picture. Its suffix sets the format.
+        source: The data, for `mmlt.core.outputs`.
+    """
     from matplotlib.figure import Figure
 
     entries = stats['sequences'].values()
@@ -115,5 +159,8 @@ def plot_statistics(stats: Statistics, path: Path) -> None:
     axes.set(xlabel='identities, by track length', ylabel='boxes', xmargin=0)
     axes.spines[['top', 'right']].set_visible(False)
     axes.legend(frameon=False, loc='upper right')
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, format=path.suffix[1:] or 'png')
+    kind = path.suffix[1:].lower() or 'png'
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise MmltError(f'{path}: a plot cannot be saved as {kind}. Use .png, .svg or .pdf.')
+    with output(path, source) as scratch:
+        figure.savefig(scratch, format=kind)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import math
 import os
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from mmlt.core.errors import MmltError
 from mmlt.core.files import atomic_path, cache_dir
 
 FORMAT_VERSION = 1
+_RELEASED_UNPACKED = 'unpacked-v1'
+_SPARE_BYTES = 10**9
 
 
 def key_of(*ingredients: Any) -> str:
@@ -31,6 +35,48 @@ def asset_path(kind: str, suffix: str, *ingredients: Any) -> Path:
     """Where the asset made from ``ingredients`` is kept."""
     key = key_of(*ingredients)
     return cache_dir() / f'assets-v{FORMAT_VERSION}/{kind}/{key[:2]}/{key}{suffix}'
+
+
+def released_entry(source: Path) -> Path | None:
+    """The folder into which mmlt 0.1 unpacked a zip or a video, if that is still there and up to date."""
+    status = source.stat()
+    key = hashlib.sha256(repr((source.resolve(), status.st_size, status.st_mtime_ns)).encode()).hexdigest()
+    folder = cache_dir() / _RELEASED_UNPACKED / key[:24] / source.name
+    return folder if folder.is_dir() else None
+
+
+def lock(*ingredients: Any) -> FileLock:
+    """The lock that processes hold while they make what ``ingredients`` name."""
+    return FileLock(asset_path('locks', '.lock', *ingredients))
+
+
+def check_space(size: float, what: str, remedy: str) -> None:
+    """Refuse to begin ``what``, which will add ``size`` bytes to the cache, if that would fill the disk."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(cache_dir()).free
+    if size + min(size, _SPARE_BYTES) > free:
+        raise MmltError(
+            f'{what} takes about {in_units(size)}, and the disk of {cache_dir()} has {in_units(free)} free. '
+            f'Set MMLT_CACHE to a larger disk, make room with `mmlt cache --clear`, or {remedy}.'
+        )
+
+
+def in_units(size: float) -> str:
+    """A number of bytes, as in ``1.2 GB``."""
+    power = min(int(math.log10(max(size, 1))) // 3, 4)
+    return f'{size / 1000**power:.{min(power, 1)}f} {("B", "kB", "MB", "GB", "TB")[power]}'
+
+
+def folders_by_kind() -> dict[str, list[Path]]:
+    """The folders that can be deleted and made again. Nothing else in the cache's folder is mmlt's to clear."""
+    root = cache_dir()
+    found = [(folder.name, folder) for folder in (root / f'assets-v{FORMAT_VERSION}').glob('*')]
+    found += [('unpacked', root / _RELEASED_UNPACKED), ('numba', root / 'numba')]
+    kinds: dict[str, list[Path]] = {}
+    for kind, folder in sorted(found):
+        if folder.is_dir() and kind != 'locks':
+            kinds.setdefault(kind, []).append(folder)
+    return kinds
 
 
 def file_digests(folder: Path, files: Iterable[Path]) -> list[str]:
@@ -104,7 +150,7 @@ def produce(
     rank, shards = int(os.environ.get('RANK', 0)), int(os.environ.get('WORLD_SIZE', 1))
     for turn in range(shards):
         shard = (rank + turn) % shards
-        with FileLock(asset_path('locks', '.lock', title, shard, shards)):
+        with lock(title, shard, shards):
             missing = [frame for frame in frames if frame % shards == shard and not exists(frame)]
             quiet = True if rank or not missing else None
             with tqdm(desc=title, total=len(missing), unit='frame', disable=quiet) as bar:

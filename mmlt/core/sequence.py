@@ -46,6 +46,11 @@ class Footage(ABC):
     def size(self) -> tuple[int, int]:
         """(width, height) of the first picture."""
 
+    @property
+    def quick_frames(self) -> np.ndarray:
+        """The ascending frames that can be read without decoding others: in a video, its keyframes."""
+        return self.frames
+
     @abstractmethod
     def read(self, frame: int) -> np.ndarray:
         """The BGR pixels (H, W, 3) of one frame."""
@@ -155,6 +160,22 @@ class VideoSequence:
     def read_frame(self, frame: int) -> np.ndarray:
         """The BGR pixels (H, W, 3) of one frame. Nothing is stored."""
         return self.require_footage().read(frame)
+
+    def sample_pairs(self, count: int, seconds: float) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Up to ``count`` frames, spread over those in use, each with its pixels and those ``seconds`` later.
+
+        In a long video they are keyframes, so that little else is decoded. Nothing is stored.
+        """
+        footage, frames = self.require_footage(), self.pictured_frames
+        gap = max(1, min(round(self.fps * seconds / self.frames.step), len(frames) - 1))
+        starts = np.arange(len(frames) - gap)
+        quick = starts[np.isin(frames[starts], footage.quick_frames)]
+        starts = quick if len(quick) >= count else starts
+        for start in starts[:: max(1, -(-len(starts) // count))]:
+            pair = footage.play(frames[[start, start + gap]])
+            images = [picture if isinstance(picture, np.ndarray) else footage.read(n) for picture, n in pair]
+            if len(images) == 2:
+                yield int(frames[start]), images[0], images[1]
 
     def image_path(self, frame: int) -> Path:
         """The file of one frame. On first need, a video's frames in use are stored in the cache."""

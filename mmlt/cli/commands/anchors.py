@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options.data import add_read_options, add_split
+from mmlt.cli.options.data import add_read_options, add_split, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,5 +30,5 @@ def run(args: argparse.Namespace) -> None:
     from mmlt.apis.anchors import box_sizes, fit_anchors, format_anchors
     from mmlt.core.formats import find_sequences
 
-    sequences = find_sequences(args.data, args.split, args.dialect, args.frame_offset)
+    sequences = find_sequences(args.data, args.split, **read_options(args))
     print(format_anchors(fit_anchors(box_sizes(sequences, args.input_size), args.count)))

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options.data import add_read_options, add_split
+from mmlt.cli.options.data import add_read_options, add_split, read_options
 
 
 def tail_threshold(text: str) -> float | str:
@@ -15,7 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('data', type=Path, help='one annotated sequence, or a folder to search')
     add_split(parser)
     parser.add_argument(
-        '--tail-threshold', type=tail_threshold, default=120, metavar='T', help='T_j, or auto (default: 120)'
+        '--tail-threshold',
+        type=tail_threshold,
+        metavar='T',
+        help="T_j, or auto (default: the paper's on MOTChallenge, else auto)",
     )
     parser.add_argument('--groups', type=int, default=3, metavar='K', help='number of groups (default: 3)')
     parser.add_argument('--json', type=Path, metavar='FILE', help='write the figures here')
@@ -27,15 +30,15 @@ def run(args: argparse.Namespace) -> None:
     import json
 
     from mmlt.apis.stats import format_statistics, plot_statistics, statistics
-    from mmlt.core.files import atomic_path
-    from mmlt.core.formats import find_sequences
+    from mmlt.core.formats import find_sequences, keep_annotated
+    from mmlt.core.outputs import check_output, write_text
 
-    found = find_sequences(args.data, args.split, args.dialect, args.frame_offset)
-    annotated = [sequence for sequence in found if sequence.annotations is not None]
-    stats = statistics(annotated or found, args.tail_threshold, args.groups)
+    for path in filter(None, (args.json, args.plot)):
+        check_output(path, args.data)
+    sequences = keep_annotated(find_sequences(args.data, args.split, **read_options(args)), args.data)
+    stats = statistics(sequences, args.tail_threshold, args.groups)
     print(format_statistics(stats))
     if args.json:
-        with atomic_path(args.json) as scratch:
-            scratch.write_text(json.dumps(stats, indent=2))
+        write_text(args.json, json.dumps(stats, indent=2), args.data)
     if args.plot:
-        plot_statistics(stats, args.plot)
+        plot_statistics(stats, args.plot, args.data)

@@ -79,16 +79,22 @@ class VideoFootage(Footage):
                 f'{video} has {len(index)} frames, but is annotated up to frame {chosen[-1] + 1}. '
                 'Check that it is the right video, and complete.'
             )
-        self._video_frames = chosen
-        self.frames = np.arange(len(chosen))
-        self.times = index.times[chosen]
+        self._video_frames, self._video_length = chosen, len(index)
+        self.frames = np.flatnonzero(np.isin(chosen, index.numbers))  # A damaged file may have lost some.
+        self.times = index.times[chosen[self.frames]]
+        self._keyframes = np.flatnonzero(np.isin(chosen, index.numbers[list(index.keyframes.values())]))
         self.fps = index.fps / (float(np.median(np.diff(chosen))) if len(chosen) > 1 else 1)
 
     @property
     def size(self) -> tuple[int, int]:
         return self._size
 
+    @property
+    def quick_frames(self) -> np.ndarray:
+        return self._keyframes
+
     def read(self, frame: int) -> np.ndarray:
+        self._in_video(frame)
         for picture, _ in self.play(np.array([frame])):
             return picture
         raise MmltError(
@@ -109,6 +115,22 @@ class VideoFootage(Footage):
         return [*file_digests(folder, [self.video]), key_of(self._video_frames[frames])]
 
     def path(self, frame: int) -> Path:
-        from mmlt.core.formats.unpacking import unpack_video
+        from mmlt.core.formats.unpacking import frame_file
 
-        return unpack_video(self.video) / f'{self._video_frames[frame] + 1:06}.jpg'
+        return frame_file(self._folder, self._in_video(frame))
+
+    def store(self, frames: np.ndarray) -> None:
+        from mmlt.core.formats.unpacking import store_frames
+
+        store_frames(self.video, self._video_frames[frames].tolist(), self._folder)
+
+    def _in_video(self, frame: int) -> int:
+        if not 0 <= frame < len(self._video_frames):
+            raise MmltError(f'{self.video} ends before frame {frame + 1}. Check that it is complete.')
+        return int(self._video_frames[frame])
+
+    @cached_property
+    def _folder(self) -> Path:
+        from mmlt.core.formats.unpacking import frames_folder
+
+        return frames_folder(self.video, self._video_length)

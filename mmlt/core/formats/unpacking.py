@@ -1,17 +1,19 @@
-"""Zips and videos, unpacked once into the cache."""
+"""Zips and the frames of videos, unpacked once into the cache.
 
-import hashlib
+An entry is found by what its source holds, so touching the source makes no second copy. It bears the source's
+name, so that a message about a file in it says where that came from.
+"""
+
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
-from filelock import FileLock
+import numpy as np
 from tqdm import tqdm
 
+from mmlt.core import cache
 from mmlt.core.errors import MmltError
-from mmlt.core.files import cache_dir
 from mmlt.core.limits import (
     MAX_FILE_BYTES,
     MAX_UNPACKED_BYTES,
@@ -20,8 +22,8 @@ from mmlt.core.limits import (
     check_limit,
 )
 
-FORMAT_VERSION = 1
 JPEG_QUALITY = 95
+_SIZE_SAMPLES = 3
 
 
 def list_zip(archive: Path) -> list[str]:
@@ -31,36 +33,65 @@ def list_zip(archive: Path) -> list[str]:
 
 
 def unpack_zip(archive: Path) -> Path:
-    """The cached folder with the files of a zip."""
-    return _cached(archive, _extract)
-
-
-def unpack_video(video: Path) -> Path:
-    """The cached folder with the frames of a video, from ``000001.jpg``."""
-    return _cached(video, _decode)
-
-
-def _cached(source: Path, fill: Callable[[Path, Path], None]) -> Path:
-    """A folder that appears whole or not at all, and anew when ``source`` changes."""
-    status = source.stat()
-    key = hashlib.sha256(repr((source.resolve(), status.st_size, status.st_mtime_ns)).encode()).hexdigest()
-    # It bears the source's name, so that a message about a file in it says where that came from.
-    entry = cache_dir() / f'unpacked-v{FORMAT_VERSION}' / key[:24]
-    folder = entry / source.name
+    """The cached folder with the files of a zip. It appears whole or not at all."""
+    if released := cache.released_entry(archive):
+        return released
+    with _open(archive) as opened:
+        contents = [(member.filename, member.file_size, member.CRC) for member in opened.infolist()]
+    entry = cache.asset_path('unpacked', '', archive.name, contents)
+    folder, scratch = entry / archive.name, entry / 'partial'
     if folder.is_dir():
         return folder
-    entry.mkdir(parents=True, exist_ok=True)
-    with FileLock(entry / 'lock'):
+    with cache.lock(entry.name):
         if not folder.is_dir():
-            scratch = entry / 'partial'
             shutil.rmtree(scratch, ignore_errors=True)  # Left by a process that was killed.
-            scratch.mkdir()
+            scratch.mkdir(parents=True)
             try:
-                fill(source, scratch)
+                _extract(archive, scratch)
                 scratch.rename(folder)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
     return folder
+
+
+def frames_folder(video: Path, length: int) -> Path:
+    """The cached folder for those of a video's ``length`` frames that are stored."""
+    released = cache.released_entry(video)
+    if released and frame_file(released, length - 1).exists():
+        return released
+    return cache.asset_path('frames', '', *cache.file_digests(video.parent, [video]))
+
+
+def frame_file(folder: Path, frame: int) -> Path:
+    """Where a frame of a video is stored."""
+    return folder / f'{frame + 1:06}.jpg'
+
+
+def store_frames(video: Path, frames: list[int], folder: Path) -> None:
+    """Store those of a video's ascending ``frames`` that ``folder`` lacks, if the disk has room for them."""
+    from mmlt.core.video import VideoFile
+
+    with cache.lock(folder.name):
+        missing = [frame for frame in frames if not frame_file(folder, frame).exists()]
+        if not missing:
+            return
+        with VideoFile(video, frames=missing[:: -(-len(missing) // _SIZE_SAMPLES)]) as samples:
+            frame_size = max((len(_as_jpeg(image)) for image in samples), default=0)
+        what = f'Storing {len(missing):,} frames of {video} for training'
+        cache.check_space(frame_size * len(missing), what, 'train on fewer frames')
+        with VideoFile(video, frames=missing) as source:
+            title = f'Unpacking {video.name}'
+            for picture, frame, _ in tqdm(
+                source.frames(), title, len(missing), unit='frame', delay=1, disable=None
+            ):
+                assert isinstance(picture, np.ndarray)
+                cache.write(frame_file(folder, frame), _as_jpeg(picture))
+
+
+def _as_jpeg(image: np.ndarray) -> bytes:
+    import cv2
+
+    return cv2.imencode('.jpg', image, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes()
 
 
 def _open(archive: Path) -> zipfile.ZipFile:
@@ -77,6 +108,7 @@ def _extract(archive: Path, folder: Path) -> None:
         allowed = min(MAX_UNPACKED_BYTES, max(MAX_FILE_BYTES, MAX_ZIP_EXPANSION * archive.stat().st_size))
         total = sum(member.file_size for member in members)
         check_limit(total, allowed, f'{archive}: the unpacked size in bytes', remedy)
+        cache.check_space(total, f'Unpacking {archive}', 'unpack it yourself and pass the folder')
         for member in members:
             path = PureWindowsPath(member.filename)  # Takes either kind of slash.
             if path.anchor or '..' in path.parts:
@@ -84,16 +116,5 @@ def _extract(archive: Path, folder: Path) -> None:
             member.filename = member.filename.replace('\\', '/')
         try:
             opened.extractall(folder, tqdm(members, f'Unpacking {archive.name}', delay=1, disable=None))
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError) as error:
             raise MmltError(f'{archive} cannot be unpacked ({error}). Export or download it again.') from None
-
-
-def _decode(video: Path, folder: Path) -> None:
-    import cv2
-
-    from mmlt.core.video import open_source
-
-    frames = tqdm(open_source(video), f'Unpacking {video.name}', unit='frame', delay=1, disable=None)
-    for number, image in enumerate(frames, 1):
-        _, encoded = cv2.imencode('.jpg', image, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))
-        (folder / f'{number:06}.jpg').write_bytes(encoded.tobytes())

@@ -177,7 +177,7 @@ def _frames_of(footage: Footage | None, stated_length: int) -> range | None:
 
 def _refuse_renumbered_export(rows: Rows, footage: VideoFootage) -> None:
     """CVAT numbers an export's rows by their place in it, so they stop early unless it had every frame."""
-    last, length = int(rows.frames.max()) + 1, len(footage.frames)
+    last, length = int(rows.frames.max()) + 1, int(footage.frames[-1]) + 1
     boxes = rows.boxes()[rows.frames == last - 1]
     is_mid_picture = ((boxes[:, :2] > 1) & (boxes[:, 2:] < np.array(footage.size) - 1)).all(axis=1)
     is_cut_off = last < length and is_mid_picture.sum() > 1
