@@ -68,7 +68,7 @@ def in_units(size: float) -> str:
 
 
 def folders_by_kind() -> dict[str, list[Path]]:
-    """The folders that can be deleted and made again. Nothing else in the cache's folder is mmlt's to clear."""
+    """The folders that can be deleted and made again. Nothing else in the cache is ever cleared."""
     root = cache_dir()
     found = [(folder.name, folder) for folder in (root / f'assets-v{FORMAT_VERSION}').glob('*')]
     found += [('unpacked', root / _RELEASED_UNPACKED), ('numba', root / 'numba')]
