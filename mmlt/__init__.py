@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from mmlt.inference.detectors import Detector as Detector
     from mmlt.inference.detectors import register_detector as register_detector
     from mmlt.inference.tracks import FrameTracks as FrameTracks
+    from mmlt.longtail.group_softmax import GroupSoftmaxLoss as GroupSoftmaxLoss
 
 __version__ = '0.1.0'
 
@@ -57,6 +58,7 @@ _EXPORTS = {
     'mmlt.core.video': ['TrackPainter', 'VideoWriter'],
     'mmlt.inference.detectors': ['Detector', 'register_detector'],
     'mmlt.inference.tracks': ['FrameTracks'],
+    'mmlt.longtail.group_softmax': ['GroupSoftmaxLoss'],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -6,10 +6,13 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from mmlt.core.telemetry import disable_telemetry
+
 REPO = Path(__file__).resolve().parents[1]
 
 # The suite runs one worker a core.
 os.environ.setdefault('OMP_NUM_THREADS', '1')
+disable_telemetry()  # Some tests import onnxruntime themselves.
 
 
 def pytest_addoption(parser):

@@ -1,9 +1,15 @@
 """The examples in the docs run as they are printed."""
 
 import re
+import shlex
 import shutil
+import sys
+from pathlib import Path
+
+import pytest
 
 from mmlt.apis.demo.scene import write_scene
+from mmlt.core.video import VideoWriter, read_image
 from tests.conftest import REPO
 from tests.runs import run, train, weights
 from tests.tiny_models import write_tiny_diffusion
@@ -45,3 +51,31 @@ def test_the_three_components_plug_into_another_tracker(tmp_path, monkeypatch, c
         == 0
     )
     assert 'HOTA' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize('page', ['tracking.md', 'detectors.md'])
+def test_the_examples_of_tracking_run(page, trained, tmp_path, monkeypatch):
+    """DETR is swapped for the small checkpoint here; `tests/inference/test_hub.py` runs it for real."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, 'path', [*sys.path])
+    scene = write_scene(Path('data', 'square'), frames=24, size=(160, 96))
+    with VideoWriter(Path('street.mp4'), 30) as video:
+        for path in sorted(scene.glob('img1/*')):
+            video.write(read_image(path))
+    for day in 'day1', 'day2':
+        Path(day).mkdir()
+        shutil.copy('street.mp4', Path(day, 'cam.mp4'))
+    shutil.copy(trained, 'best.pth')
+    Path('detections.txt').write_text('1,-1,10,20,40,60,0.9\n2,-1,11,20,40,60,0.9\n')
+
+    text = (REPO / 'docs' / page).read_text()
+    text = text.replace('facebook/detr-resnet-50 street.mp4 --classes person', 'best.pth street.mp4')
+    blocks = re.findall(r'(?:as `(\w+\.py)`:\s+)?```(python|sh)\n(.*?)```', text, re.DOTALL)
+    assert len(blocks) >= 5
+    for file_name, language, code in blocks:
+        if file_name:
+            Path(file_name).write_text(code)
+        elif language == 'python':
+            exec(code, {})
+        else:
+            assert [run(*shlex.split(line)[1:]) for line in code.splitlines()] == [0] * code.count('\n')

@@ -1,8 +1,10 @@
 """The layers, and the wheel as users install it."""
 
 import ast
+import graphlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +12,7 @@ import zipfile
 
 import pytest
 
+import mmlt
 from mmlt.apis.evaluate import evaluate
 from mmlt.core.video import open_source
 from tests.conftest import REPO
@@ -27,21 +30,56 @@ LAYERS = [
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+MODULES = {
+    '.'.join(path.relative_to(REPO).with_suffix('').parts).removesuffix('.__init__'): path
+    for path in (REPO / 'mmlt').rglob('*.py')
+    if '.mim' not in path.parts
+}
+
+
+def imports_of(module):
+    """The modules that a module imports anywhere, even inside a function."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split('.') for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.split('.')
+            members = (f'{node.module}.{alias.name}' for alias in node.names)
+            yield from (member if member in MODULES else node.module for member in members)
 
 
-@pytest.mark.parametrize('package', [name for name in RANK if name != 'registry'])
+@pytest.mark.parametrize('package', RANK)
 def test_imports_run_one_way(package):
-    for path in (REPO / 'mmlt' / package).rglob('*.py'):
-        for top, *rest in imports_of(path):
+    for module in (name for name in MODULES if name.split('.')[1:2] == [package]):
+        for top, *rest in (name.split('.') for name in imports_of(module)):
             if top == 'mmlt' and rest and rest[0] != package:
-                assert RANK[rest[0]] < RANK[package], path
-            assert package != 'core' or top not in ('torch', 'mmengine', 'mmcv', 'mmdet'), path
+                assert RANK[rest[0]] < RANK[package], module
+            assert package != 'core' or top not in ('torch', 'mmengine', 'mmcv', 'mmdet'), module
+
+
+def test_no_import_runs_in_a_circle():
+    graph = {
+        module: {name for name in imports_of(module) if name in MODULES} - {module} for module in MODULES
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_every_exported_name_is_there_and_known_to_type_checkers():
+    declared = re.findall(r'(\w+) as \1\b', MODULES['mmlt'].read_text())
+    assert sorted(declared) == mmlt.__all__
+    assert all(getattr(mmlt, name).__doc__ for name in mmlt.__all__)
+
+
+def test_a_tracker_for_your_own_detections_imports_no_torch_and_sets_nothing():
+    code = """
+import logging, os, signal, sys
+import numpy, cv2, numba
+state = lambda: ({**os.environ}, [*logging.root.handlers], signal.getsignal(signal.SIGTERM), [*sys.path])
+before = state()
+import mmlt
+assert mmlt.Tracker().update([[10, 20, 50, 120, 0.9, 0]]).ids.tolist() == [1]
+assert state() == before and 'torch' not in sys.modules
+"""
+    assert subprocess.run([sys.executable, '-c', code]).returncode == 0
 
 
 def test_help_imports_no_array_library():

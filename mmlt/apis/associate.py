@@ -16,16 +16,16 @@ from mmlt.core.formats import (
     ReadOptions,
     ResultFiles,
     VideoInfo,
-    find_results,
-    read_detections,
+    find_result_files,
+    load_detections,
 )
-from mmlt.core.formats.npz import read_npz
 from mmlt.core.formats.playback import open_sequence
 from mmlt.core.formats.result_files import Timeline
+from mmlt.core.formats.results import FrameOffset
 from mmlt.core.formats.writers import WRITERS
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
-from mmlt.core.structures import BoxTable, Detections
+from mmlt.core.structures import BoxTable
 from mmlt.inference.appearance import Appearance, Embedder
 from mmlt.inference.gathering import with_frame_cues
 
@@ -46,7 +46,7 @@ def associate(
     offline: bool = False,
     video: bool = False,
     formats: Iterable[str] = (),
-    input_frame_offset: int = 0,
+    input_frame_offset: FrameOffset = 0,
     **reading: Unpack[ReadOptions],
 ) -> list[Path]:
     """Turn detections into tracks, and write ``<name>.txt`` for each video.
@@ -107,18 +107,13 @@ def associate(
     return written + submit(Path(out), clips)
 
 
-def read_found(sequences: list[VideoSequence], path: Path, frame_offset: int) -> Iterator[SequenceDetections]:
+def read_found(
+    sequences: list[VideoSequence], path: Path, frame_offset: FrameOffset
+) -> Iterator[SequenceDetections]:
     """Each sequence's detections in its frames in use, from a folder, an archive or one sequence's file."""
-    for sequence in sequences:
-        if path.suffix.lower() == '.npz':
-            frames, detections = read_npz(path, sequence, frame_offset)
-        else:
-            table = read_detections(
-                path if path.is_file() else find_results(path, sequence), sequence, frame_offset
-            )
-            frames, detections = table.frames, Detections(table.boxes, table.scores, table.labels)
-        used = sequence.uses(frames) & (detections.labels >= 0)
-        yield SequenceDetections(sequence, frames[used], detections[used], times=sequence.times())
+    for sequence, file in zip(sequences, find_result_files(path, sequences, detections=True), strict=True):
+        labelled, frames, detections = load_detections(file, sequence, frame_offset)
+        yield SequenceDetections(labelled, frames, detections, times=sequence.times())
 
 
 def _describe(clip: Clip, sequence: VideoSequence) -> VideoInfo:

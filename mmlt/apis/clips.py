@@ -22,8 +22,7 @@ from mmlt.core.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, natural_
 from mmlt.core.outputs import record_of
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split, split_bounds, split_frames
-from mmlt.core.urls import redact
-from mmlt.core.video import Source, is_live, open_source
+from mmlt.core.video import Source, existing_path, is_live, open_source
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +63,7 @@ class Selection:
         last = None if wanted.stop is None else len(range(part.start, wanted.stop, part.step))
         if not (chosen := part[first : last : wanted.step]):
             raise MmltError(
-                f'{name} has frames {frames.start + 1} to {frames.stop}, and none of them is among those chosen.'
+                f'{name} has frames {frames.start + 1} to {frames.stop}, and none of them was chosen.'
             )
         return chosen
 
@@ -150,12 +149,8 @@ def is_test_set(clips: list[Clip]) -> bool:
 def _videos_at(location: Location, **reading: Unpack[ReadOptions]) -> list[Location]:
     if isinstance(location, VideoSequence) or is_live(location):
         return [location]
-    path = Path(str(location)).expanduser()
-    if not path.exists():
-        raise MmltError(
-            f'{redact(str(location))} does not exist. Give a video, a folder, a camera index or a URL.'
-        )
-    if path.suffix.lower() == '.zip' or holds_sequences(path):
+    path = existing_path(str(location))
+    if holds_sequences(path):
         return [*find_sequences(path, **reading)]
     if not path.is_dir():
         return [path]
@@ -194,7 +189,7 @@ def _slice_of(frames: range) -> slice:
 
 
 def _named_apart(clips: list[Clip]) -> list[Clip]:
-    """Call ``day1/cam.mp4`` and ``day2/cam.mp4`` after their folders too, as ``day1-cam`` and ``day2-cam``."""
+    """Call ``day1/cam.mp4`` and ``day2/cam.mp4`` ``day1-cam`` and ``day2-cam``."""
     stems = Counter(clip.location.stem for clip in clips if isinstance(clip.location, Path))
     named = []
     for clip in clips:

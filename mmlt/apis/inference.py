@@ -50,8 +50,9 @@ class Tracker:
         device: Such as ``cpu`` or ``cuda:1``. By default a GPU if there is one.
         classes: The names or numbers of the classes to track. By default all.
         input_size: The (width, height) for the model to run at, in place of its own.
-        appearance: ``auto`` uses the detector's embeddings or, if it has none, a colour descriptor. Also
-            ``colour``, ``none``, a timm model's name, or a function from a frame and boxes to embeddings.
+        appearance: ``auto`` adds a colour descriptor to any embeddings that the detector has, and ``none``
+            adds nothing. ``colour``, a timm model's name, or a function from a frame and boxes to
+            embeddings replaces the detector's.
         class_names: The names of the class numbers of your own detections.
         fps: The frame rate of the frames that `update` is given.
 

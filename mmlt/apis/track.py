@@ -19,6 +19,7 @@ from mmlt.core.association import Advice
 from mmlt.core.association.offline import refine
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ReadOptions, ResultFiles
+from mmlt.core.formats.classes import renamed
 from mmlt.core.formats.result_files import Timeline
 from mmlt.core.formats.writers import WRITERS
 from mmlt.core.splits import Split
@@ -76,9 +77,15 @@ def track(
     Returns:
         The files written.
     """
-    locations = source if isinstance(source, list | tuple) else [source]
+    locations = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
     clips = find_clips(locations, Selection(split, frames, stride), **reading)
-    job = _Job(Path(out), [name for name in formats if WRITERS.named(name)], offline, video)
+    job = _Job(
+        Path(out),
+        [name for name in formats if WRITERS.named(name)],
+        offline,
+        video,
+        reading.get('class_map') or {},
+    )
     if isinstance(checkpoint, Tracker):
         tracker = checkpoint
     else:
@@ -110,6 +117,7 @@ class _Job:
     formats: list[str]
     offline: bool
     video: bool
+    class_map: Mapping[str, str]
 
     def run(self, tracker: Tracker, clip: Clip) -> list[Path]:
         """Track one video, and return its files."""
@@ -118,7 +126,7 @@ class _Job:
                 raise MmltError(
                     'A live source cannot be read again to draw offline tracks. Drop --offline or --video.'
                 )
-            info = clip.describe(source, tracker.classes or ('object',))
+            info = clip.describe(source, renamed(tracker.classes, self.class_map) or ('object',))
             made_by = tracker.describe() | {'offline': self.offline}
             with ResultFiles(self.out, info, made_by, self.formats) as files:
                 drawing = claim_video(files) if self.video else None

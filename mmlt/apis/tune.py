@@ -15,13 +15,14 @@ from mmlt.apis.inference import Tracker
 from mmlt.core.association import search_space
 from mmlt.core.association.replay import SequenceDetections
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import ReadOptions, find_sequences
+from mmlt.core.formats import ReadOptions, find_sequences, keep_annotated, match_classes
+from mmlt.core.formats.results import FrameOffset
 from mmlt.core.metrics import count_sequence, report
 from mmlt.core.seen import SeenFrames
-from mmlt.core.sequence import VideoSequence, relabel
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
 from mmlt.inference.appearance import Appearance, Embedder
-from mmlt.inference.gathering import gather_detections, with_frame_cues
+from mmlt.inference.gathering import gather_detections, part_of, with_frame_cues
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ def tune(
     trials: int = 100,
     include_seen: bool = False,
     save: str | Path | None = None,
-    input_frame_offset: int = 0,
+    input_frame_offset: FrameOffset = 0,
     **reading: Unpack[ReadOptions],
 ) -> Tuning:
     """Change one setting at a time while the score rises, and then score the result on other frames.
@@ -114,9 +115,7 @@ def tune(
     if metric not in METRICS or trials < 1:
         raise MmltError(f'Tuning needs at least one trial, and a metric among {", ".join(METRICS)}.')
     selection, fixed = Selection(split, frames, stride), dict(association or {})
-    sequences = [
-        selection.of_sequence(s) for s in find_sequences(data, **reading) if s.annotations is not None
-    ]
+    sequences = [selection.of_sequence(s) for s in keep_annotated(find_sequences(data, **reading), data)]
     if _is_detections(source):
         if save or input_size or classes:
             raise MmltError(f'--save, --input-size and --classes need a model, and {source} is detections.')
@@ -128,17 +127,20 @@ def tune(
         )
         start, seen = {'type': 'fusion'} | tracker.association, tracker.detector.seen
         stage = tracker.pipeline.appearance
-    parts = _searched_and_held_out(sequences, SeenFrames() if include_seen else seen)
-
-    def gather(part: list[VideoSequence]) -> list[SequenceDetections]:
-        if tracker is None:
-            gathered = read_found(part, Path(source), input_frame_offset)
-        else:
-            gathered = (_detect(tracker, sequence) for sequence in part)
-        return [with_frame_cues(found, associator_for(found.sequence, start), stage) for found in gathered]
-
+    untrained, *parts = _divide(sequences, SeenFrames() if include_seen else seen)
+    if tracker is None:
+        detected = read_found(untrained, Path(source), input_frame_offset)
+    else:
+        detected = (_detect(tracker, sequence) for sequence in untrained)
+    gathered = {
+        found.sequence.name: with_frame_cues(found, associator_for(found.sequence, start), stage)
+        for found in detected
+    }
     floor = tracker.detector.score_floor if tracker else -np.inf
-    searched, held_out = (_Scorer(gather(part), floor, offline, metric) for part in parts)
+    searched, held_out = (
+        _Scorer([part_of(gathered[sequence.name], sequence) for sequence in part], floor, offline, metric)
+        for part in parts
+    )
     best = _search(searched, start, fixed, trials)
     if tracker and save:
         tracker.detector.save(Path(save), best, seen.add('tuned', parts[0]))
@@ -152,19 +154,15 @@ def _is_detections(source: str | Path) -> bool:
     return path.suffix.lower() in ('.txt', '.csv', '.npz')
 
 
-def _searched_and_held_out(
-    sequences: list[VideoSequence], seen: SeenFrames
-) -> tuple[list[VideoSequence], list[VideoSequence]]:
-    """Cut each sequence in two.
+def _divide(sequences: list[VideoSequence], seen: SeenFrames) -> list[list[VideoSequence]]:
+    """The frames that can be used, those of them to search, and those to hold out.
 
     A model is too good on its training frames to tune there. Frames that only chose its epoch or its earlier
     settings can be searched, but cannot be held out.
     """
-    searched, held_out = [], []
-    for sequence in sequences:
-        if (untrained := seen.only('trained').unseen(sequence)) is not None:
-            searched.append(untrained.split((0, SEARCHED_SHARE)))
-            held_out.append(seen.unseen(untrained.split((SEARCHED_SHARE, 1))))
+    untrained = [rest for rest in map(seen.only('trained').unseen, sequences) if rest is not None]
+    searched = [sequence.split((0, SEARCHED_SHARE)) for sequence in untrained]
+    held_out = [seen.unseen(sequence.split((SEARCHED_SHARE, 1))) for sequence in untrained]
     parts = [[s for s in part if s is not None and s.annotations] for part in (searched, held_out)]
     if not all(parts):
         cause = 'that the model was not trained on ' if any(map(seen.uses, sequences)) else ''
@@ -173,7 +171,7 @@ def _searched_and_held_out(
             f'There are too few annotated frames {cause}to search some and score the others. Use more '
             f'data{remedy}.'
         )
-    return parts[0], parts[1]
+    return [untrained, *parts]
 
 
 def _detect(tracker: Tracker, sequence: VideoSequence) -> SequenceDetections:
@@ -183,11 +181,7 @@ def _detect(tracker: Tracker, sequence: VideoSequence) -> SequenceDetections:
         tracker.detector, sequence, min_score if 0 < min_score < MIN_SCORE else MIN_SCORE
     )
     labels = tracker.pipeline.keep.relabel(found.detections.labels)
-    labels = (
-        relabel(labels, tracker.classes, sequence.classes)
-        if len(tracker.classes) > 1 or len(sequence.classes) > 1
-        else labels
-    )
+    labels = match_classes(labels, tracker.classes, sequence)
     detections = replace(found.detections, labels=labels)
     return replace(found, frames=found.frames[labels >= 0], detections=detections[labels >= 0])
 

@@ -20,9 +20,9 @@ class Appearance:
     """Decides which embeddings association gets.
 
     Args:
-        choice: ``'auto'`` keeps a detector's own embeddings, and gives the colour descriptor to detections
-            that have none. ``'colour'``, a timm model's name or an `Embedder` replaces them, and
-            ``'none'`` or None drops them.
+        choice: ``'auto'`` joins the colour descriptor to the detector's own embeddings, if it has any, and
+            ``'none'`` or None adds nothing to them. ``'colour'``, a timm model's name or an `Embedder`
+            replaces them.
         device: Where a timm model runs.
 
     Attributes:
@@ -48,9 +48,7 @@ class Appearance:
 
     def wants_images(self, associator: Associator) -> bool:
         """Whether `add` may have a use for the frames."""
-        return self.is_chosen or (
-            self.name == 'auto' and getattr(associator, 'wants_appearance', associator.uses_images)
-        )
+        return self.is_chosen or (self.name == 'auto' and associator.wants_appearance)
 
     def add(
         self, detections: Detections, image: np.ndarray | None, size: tuple[int, int] | None
@@ -62,11 +60,9 @@ class Appearance:
             image: The frame at any resolution; None if there is none, or it is not wanted.
             size: The source's (width, height).
         """
-        if self.name == 'none':
-            return replace(detections, embeddings=None)
         if image is None and self.is_chosen:
             raise MmltError(f'The appearance {self.name!r} needs the frames. Pass them, or leave it out.')
-        if image is None or size is None or (self.name == 'auto' and detections.embeddings is not None):
+        if image is None or size is None:
             return detections
         if not len(detections):
             return replace(detections, embeddings=None)
@@ -74,4 +70,9 @@ class Appearance:
         embeddings = self._embed(image, np.nan_to_num(detections.boxes * scale, posinf=0, neginf=0))
         if self._embed is not colour_embeddings:
             embeddings = unit_embeddings(embeddings, len(detections))
+        if self.name == 'auto' and detections.embeddings is not None:
+            # The cosine of two joined vectors is then the mean of the two kinds' cosines.
+            embeddings = np.hstack([detections.embeddings, embeddings], dtype=np.float32) * np.float32(
+                0.5**0.5
+            )
         return replace(detections, embeddings=embeddings)

@@ -86,7 +86,8 @@ def _unwrap(found: Any) -> tuple[Any, Any]:
 
 def _is_row(item: Any) -> bool:
     """Whether ``item`` is one box's numbers, as opposed to a whole frame's detections."""
-    if not (isinstance(item, list | tuple) or getattr(item, 'ndim', 0)) or not len(item):
+    has_length = isinstance(item, list | tuple) or getattr(item, 'ndim', 0) > 0
+    if not has_length or not len(item):
         return False
     return isinstance(item[0], int | float) or getattr(item[0], 'ndim', None) == 0
 

@@ -1,5 +1,6 @@
 """Gathering, once, all that association needs of a sequence, so that it can be replayed without frames."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
@@ -67,41 +68,53 @@ def _run_detector(detector: Detector, sequence: VideoSequence, min_score: float)
 def with_frame_cues(
     found: SequenceDetections, associator: Associator, appearance: Appearance
 ) -> SequenceDetections:
-    """Add what the frames tell and ``found`` lacks: the camera's motion, and each box's appearance."""
+    """Add what the frames tell: each box's appearance and, unless it is known, the camera's motion."""
     sequence, detections = found.sequence, found.detections
-    has_own = detections.embeddings is not None and not appearance.is_chosen
-    needs_embeddings = appearance.wants_images(associator) and not has_own
+    if not sequence.has_images:
+        return replace(found, detections=appearance.add(detections, None, None))
+    needs_embeddings = appearance.wants_images(associator)
     needs_motions = associator.uses_images and found.motions is None
-    if not (sequence.has_images and needs_embeddings):
-        found = replace(found, detections=appearance.add(detections, None, None))
-    if not (sequence.has_images and (needs_embeddings or needs_motions)):
+    if not (needs_embeddings or needs_motions):
         return found
 
     follower = CameraFollower()
     motions: list[np.ndarray | None] = [None] * len(sequence.frames)
     embeddings: np.ndarray | None = None
+    for number, image in _pictures(sequence):
+        size = image.shape[1], image.shape[0]
+        rows = slice(*found.frames.searchsorted((number, number + 1)))
+        if needs_motions:
+            motions[sequence.frames.index(number)] = follower.follow(thumbnail(image, size), detections[rows])
+        vectors = appearance.add(detections[rows], image, size).embeddings if needs_embeddings else None
+        if vectors is not None:
+            if embeddings is None:  # Boxes in frames that have no picture keep zeros, which say nothing.
+                embeddings = np.zeros((len(detections), vectors.shape[1]), np.float16)
+            embeddings[rows] = vectors
+    if needs_embeddings:
+        found = replace(found, detections=replace(detections, embeddings=embeddings))
+    return replace(found, motions=stack_motions(motions)) if needs_motions else found
+
+
+def part_of(found: SequenceDetections, sequence: VideoSequence) -> SequenceDetections:
+    """What was found in the frames of ``sequence``, which are a stretch of those gathered."""
+    first = found.sequence.frames.index(sequence.frames.start)
+    places = slice(first, first + len(sequence.frames))
+    rows = sequence.uses(found.frames)
+    return SequenceDetections(
+        sequence,
+        found.frames[rows],
+        found.detections[rows],
+        motions=None if found.motions is None else found.motions[places],
+        times=None if found.times is None else found.times[places],
+    )
+
+
+def _pictures(sequence: VideoSequence) -> Iterator[tuple[int, np.ndarray]]:
+    """The number and the pixels of each frame in use, which threads decode ahead."""
     with open_sequence(sequence) as source:
 
         def decode(frame: Frame) -> tuple[int, np.ndarray]:
             return frame.number, decoded(frame.picture, source.size)
 
         with closing(batches(source.frames(), decode, _READ_AHEAD)) as chunks:
-            for number, image in tqdm(
-                chain.from_iterable(chunks), 'Reading frames', source.length, disable=None
-            ):
-                rows = slice(*found.frames.searchsorted((number, number + 1)))
-                if needs_motions:
-                    view = thumbnail(image, source.size)
-                    motions[sequence.frames.index(number)] = follower.follow(view, detections[rows])
-                vectors = (
-                    appearance.add(detections[rows], image, source.size).embeddings
-                    if needs_embeddings
-                    else None
-                )
-                if vectors is not None:
-                    if embeddings is None:  # Half precision halves a long video's memory.
-                        embeddings = np.zeros((len(detections), vectors.shape[1]), np.float16)
-                    embeddings[rows] = vectors
-    if needs_embeddings:
-        found = replace(found, detections=replace(detections, embeddings=embeddings))
-    return replace(found, motions=stack_motions(motions)) if needs_motions else found
+            yield from tqdm(chain.from_iterable(chunks), 'Reading frames', source.length, disable=None)

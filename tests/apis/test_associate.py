@@ -6,6 +6,8 @@ from mmlt.apis.evaluate import evaluate
 from mmlt.cli import main
 from mmlt.core.association.offline import refine
 from mmlt.core.formats import find_sequences, read_results
+from mmlt.core.video import open_source
+from tests.blobs import picture, write_clip
 from tests.mot_files import write_results
 
 ROW = [1, 0, 0, 40, 100, 0.9]
@@ -90,8 +92,8 @@ def test_detections_are_never_overwritten(bare, tmp_path, capsys):
 
 def test_low_scores_get_advice_that_works(bare, tmp_path, capsys):
     detections = write_detections(tmp_path / 'found', [1, 2], score=0.3)
-    assert associate(bare, detections, tmp_path / 'out') == 0
-    assert 'scores 0.30' in capsys.readouterr().err
+    assert associate(bare, detections, tmp_path / 'out', '--set', 'score_threshold=0.6') == 0
+    assert 'scores 0.3,' in capsys.readouterr().err
     assert associate(bare, detections, tmp_path / 'out', '--set', 'score_threshold=0.25') == 0
     assert len(read_results(tmp_path / 'out/walk.txt')) == 2
 
@@ -115,3 +117,26 @@ def test_bad_archives_are_explained(bare, tmp_path, capsys, arrays, message):
     np.savez(tmp_path / 'found.npz', **arrays)
     assert associate(bare, tmp_path / 'found.npz', tmp_path / 'out') == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_bare_video_gives_appearance_times_and_a_drawing(tmp_path):
+    """Two people swap places between two frames, which only their colours can tell."""
+    images, rows = [], []
+    for frame in range(12):
+        left, right = (0, 2) if frame < 6 else (2, 0)
+        images.append(picture((160, 96), (left, (20, 30, 50, 80)), (right, (100, 30, 130, 80))))
+        rows += [f'{frame + 1},-1,{x},30,30,50,0.9\n' for x in (20, 100)]
+    clip = write_clip(tmp_path / 'clip.mp4', images, fps=2)
+    (tmp_path / 'found.txt').write_text(''.join(rows))
+    ids = {}
+    for appearance in 'auto', 'none':
+        out = tmp_path / appearance
+        assert (
+            associate(clip, tmp_path / 'found.txt', out, '--appearance', appearance, '--video', '--offline')
+            == 0
+        )
+        tracks = read_results(out / 'clip.txt')
+        ids[appearance] = set(tracks.ids[tracks.boxes[:, 0] < 30])
+        assert len(list(open_source(out / 'clip.mp4'))) == 12
+        assert not (out / 'submission.zip').exists()
+    assert len(ids['none']) == 1 < len(ids['auto'])

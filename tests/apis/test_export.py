@@ -1,13 +1,18 @@
 import json
+import os
 import subprocess
 import sys
 
 import cv2
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
+from mmengine.config import Config
 
-from mmlt import Tracker
+from benchmarks.untrained import write_untrained
+from mmlt import Tracker, tune
+from mmlt.apis.demo.scene import write_scene
 from mmlt.cli import main
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import read_results
@@ -82,3 +87,48 @@ def test_a_truncated_export_is_refused(export, tmp_path):
 def test_an_export_cannot_replace_its_checkpoint(tmp_path, capsys):
     assert main(['export', str(tmp_path / 'a.pth'), str(tmp_path / 'a.pth')]) == 1
     assert 'ends in .onnx' in capsys.readouterr().err
+
+
+def test_an_export_takes_an_input_size_and_classes_and_stores_tuned_settings(tmp_path):
+    data = write_scene(tmp_path / 'yard', frames=9, size=(160, 96), classes=('person', 'cart'))
+    config = Config.fromfile(REPO / 'tests' / 'tiny.py').model
+    config.classes = 'person', 'cart'
+    image = cv2.imread(str(data / 'img1' / '000001.jpg'))
+    checkpoint, path = write_untrained(tmp_path / 'two.pth', config, image, boxes=20), tmp_path / 'cart.onnx'
+    assert (
+        main(['export', str(checkpoint), str(path), '--classes', 'cart', '--input-size', '192', '128']) == 0
+    )
+    exported = Tracker(path, 'jde')
+    reference = Tracker(checkpoint, 'jde', classes=['cart'], input_size=(192, 128))
+    assert exported.classes == ('cart',)
+    assert_same_tracks([exported.update(image)], [reference.update(image)])
+    with pytest.raises(MmltError, match='takes only 192x128'):
+        Tracker(path, input_size=(160, 96))
+    tuned = tune(data, path, association={'min_area': 3}, trials=1, save=tmp_path / 'tuned.onnx')
+    assert Tracker(tmp_path / 'tuned.onnx').association == tuned.settings
+
+
+def test_onnxruntime_starts_without_telemetry(export):
+    script = (
+        'import os, sys, mmlt\n'
+        'def check(event, details):\n'
+        "    if event == 'import' and details[0] == 'onnxruntime':\n"
+        "        print(os.environ.get('ORT_DISABLE_TELEMETRY'))\n"
+        'sys.addaudithook(check)\n'
+        'mmlt.Tracker(sys.argv[1])'
+    )
+    env = {name: value for name, value in os.environ.items() if name != 'ORT_DISABLE_TELEMETRY'}
+    done = subprocess.run([sys.executable, '-c', script, export('fairmot')], env=env, capture_output=True)
+    assert done.stdout.split()[:1] == [b'1']
+
+
+def test_a_gpu_that_onnxruntime_cannot_start_is_an_error(export, monkeypatch):
+    monkeypatch.setattr(
+        onnxruntime, 'get_available_providers', lambda: ['CUDAExecutionProvider', 'CPUExecutionProvider']
+    )
+    monkeypatch.setattr(onnxruntime, 'preload_dlls', lambda: None)
+    session = onnxruntime.InferenceSession
+    monkeypatch.setattr(onnxruntime, 'InferenceSession', lambda path, *_, **__: session(path))
+    with pytest.raises(MmltError, match='could not start CUDA'):
+        Tracker(export('fairmot'), device='cuda')
+    assert Tracker(export('fairmot')).detector.hardware.startswith('the CPU')  # This machine shows no GPU.

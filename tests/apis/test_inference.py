@@ -106,9 +106,12 @@ def test_appearance_is_colour_by_default_and_can_be_any_function():
     car, bus = embeddings(find_blobs)
     assert car @ car == pytest.approx(1, abs=1e-5)
     assert car @ bus < 0.5
-    assert embeddings('blobs').tolist() == [[0, 1, 0], [0, 0, 1]]
+    assert embeddings('blobs', appearance=None).tolist() == [[0, 1, 0], [0, 0, 1]]
+    joined = embeddings('blobs')
+    assert joined.shape == (2, 3 + len(car))
+    assert joined[0, :3] == pytest.approx([0, 0.5**0.5, 0])
     assert embeddings('blobs', appearance='colour').shape == (2, len(car))
-    assert embeddings('blobs', appearance=None) is None
+    assert embeddings(find_blobs, appearance=None) is None
 
     def centre_pixel(image, boxes):
         x, y = ((boxes[:, :2] + boxes[:, 2:]) / 2).astype(int).T

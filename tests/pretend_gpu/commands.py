@@ -1,4 +1,4 @@
-"""``python -m tests.pretend_gpu.commands DATA WORK`` runs mmlt on the pretend GPU and writes ``report.json``."""
+"""``python -m tests.pretend_gpu.commands DATA WORK`` runs mmlt on the pretend GPU, to ``report.json``."""
 
 import io
 import json
@@ -55,6 +55,7 @@ def run_all(data, work):
         'resume for one epoch': ['train', config, *places, *epochs, 'train_cfg.max_epochs=2'],
         'resume for two': ['train', config, *places, *epochs, 'train_cfg.max_epochs=4'],
         'test': ['test', config, work / 'run' / 'epoch_4.pth', *places],
+        'track 1': ['track', work / 'run' / 'epoch_4.pth', data, '--out', work / 'a', '--frames', '1:1'],
         'track 16': ['track', work / 'run' / 'epoch_4.pth', data, '--out', work / 'a', '--frames', '1:16'],
         'track 40': ['track', work / 'run' / 'epoch_4.pth', data, '--out', work / 'b', '--frames', '1:40'],
     }

@@ -1,6 +1,6 @@
 """``torch.cuda`` for the pretend device. It replaces torch's device guard, so it needs a process of its own.
 
-It has no Triton, cuDNN, nvJPEG, NCCL or Inductor, and one stream. ``pytest --gpu`` checks those on a real GPU.
+It has no Triton, cuDNN, nvJPEG, NCCL or Inductor, and one stream. ``pytest --gpu`` checks those for real.
 """
 
 from contextlib import ExitStack, contextmanager, nullcontext

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-MODEL_HELP = 'a checkpoint or its work folder, a file from mmlt export, or a transformers detector by hub name or folder'
+MODEL_HELP = 'a checkpoint, a work folder, an ONNX export, or a transformers detector by hub name or folder'
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def add_association(parser: argparse.ArgumentParser) -> None:
         '--appearance',
         default='auto',
         metavar='NAME',
-        help="colour, none, or a timm model such as resnet18 (default: the detector's embeddings, else colour)",
+        help="colour, none, or a timm model such as resnet18 (default: colour and the detector's own)",
     )
     parser.add_argument('--offline', action='store_true', help='revise the tracks once the video has ended')
     parser.add_argument('--device', help='such as cpu or cuda:1 (default: a GPU if there is one)')
