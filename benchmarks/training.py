@@ -52,7 +52,9 @@ class Stopwatch(Hook):
 
 def run(name: str, root: Path, options: list[str], warm_up: int, steps: int, eager: bool = False) -> float:
     """Seconds a sample or, without timed steps to speak of, seconds for the first step."""
-    cfg = load_config(name, root, ['train_dataloader.dataset.roots=[.]', 'train_cfg.max_epochs=30', *options])
+    cfg = load_config(
+        name, root, ['train_dataloader.dataset.roots=[.]', 'train_cfg.max_epochs=30', 'hold_out=0', *options]
+    )
     cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     cfg.custom_hooks = [
         *cfg.get('custom_hooks', []),
