@@ -4,14 +4,28 @@ import logging
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
 from mmlt.core.errors import MmltError
-from mmlt.core.formats import ReadOptions, find_results, find_sequences, read_results
+from mmlt.core.formats import (
+    ReadOptions,
+    check_coverage,
+    find_result_files,
+    find_sequences,
+    keep_annotated,
+    read_results,
+    tracked_part,
+)
+from mmlt.core.formats.classes import listed
 from mmlt.core.formats.copies import copies_of
+from mmlt.core.formats.results import FrameOffset
 from mmlt.core.formats.text import read_text
-from mmlt.core.sequence import Split, VideoSequence
+from mmlt.core.sequence import VideoSequence
+from mmlt.core.splits import Split
 from mmlt.core.structures import BoxTable
 
 logger = logging.getLogger(__name__)
@@ -21,57 +35,62 @@ Results = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
 
 
 class ScoredData:
-    """The annotated sequences to score against. `mmlt.apis.evaluate.evaluate` describes the arguments.
+    """Annotated sequences, and the files of some results for them.
+
+    `mmlt.apis.evaluate.evaluate` describes the arguments.
 
     Attributes:
-        sequences: Sorted by name.
+        sequences: Sorted by name, each with the frames in use that all results cover.
         classes: The classes to score; None for those that each benchmark scores.
     """
 
     def __init__(
         self,
         data: str | Path,
+        results: Iterable[Path],
         split: Split,
         names: Collection[str] | None,
         seqmap: str | Path | None,
         classes: Collection[str] | None,
         **reading: Unpack[ReadOptions],
     ) -> None:
-        self.sequences = _annotated(
-            choose_sequences(find_sequences(data, split, **reading), names, seqmap), data
-        )
+        found = keep_annotated(choose_sequences(find_sequences(data, split, **reading), names, seqmap), data)
         self.classes = tuple(dict.fromkeys(classes)) if classes else None
         if self.classes:
-            self.sequences = with_classes(self.sequences, self.classes)
+            found = with_classes(found, self.classes)
+        self._results, self._split = list(results), split
+        self._files = list(zip(*(find_result_files(path, found) for path in self._results), strict=True))
+        self.sequences = [tracked_part(s, files, split) for s, files in zip(found, self._files, strict=True)]
 
-    def read(
-        self, results: Iterable[Path], frame_offset: int
-    ) -> Iterator[tuple[VideoSequence, list[BoxTable]]]:
-        """Each sequence, with its tracks in each of ``results``."""
-        readers = [self._read_one(path, frame_offset) for path in results]
-        for sequence, *tables in zip(self.sequences, *readers, strict=True):
+    def read(self, frame_offset: FrameOffset) -> Iterator[tuple[VideoSequence, list[BoxTable]]]:
+        """Each sequence, with its tracks in each of the results."""
+        has_rows, has_usable = np.zeros((2, len(self._results)), bool)
+        for sequence, files in zip(self.sequences, self._files, strict=True):
+            tables = [read_to_score(file, sequence, frame_offset, self._split) for file in files]
+            has_rows |= [len(table) > 0 for table in tables]
+            has_usable |= [_is_usable(table, sequence) for table in tables]
             yield sequence, tables
-
-    def _read_one(self, results: Path, frame_offset: int) -> Iterator[BoxTable]:
-        rows = usable = 0
-        for sequence, path in zip(self.sequences, _result_files(results, self.sequences), strict=True):
-            table = read_results(path, sequence, frame_offset)
-            found = int((sequence.within(table).labels >= 0).sum())
-            rows, usable = rows + len(table), usable + found
-            if not found:
-                logger.warning('%s has no row to score, so every box counts as missed.', path)
-            if sequence.open_ended and len(table) and table.frames[-1] >= sequence.length:
-                logger.warning(
-                    '%s: rows after frame %d, the last annotated, count as false positives.',
-                    path,
-                    sequence.length,
-                )
-            yield table
-        if rows and not usable:
+        for results in compress(self._results, has_rows & ~has_usable):
             raise MmltError(
                 f'No row of {results} is in the frames and classes to score. Number frames as in the full '
                 'sequence, and check --split and the class names.'
             )
+
+
+def read_to_score(file: Path, sequence: VideoSequence, frame_offset: FrameOffset, split: Split) -> BoxTable:
+    """Read a sequence's results, and tell of what would make their scores misleading."""
+    table = read_results(file, sequence, frame_offset)
+    check_coverage(sequence, file, table, split)
+    if not _is_usable(table, sequence):
+        logger.warning('%s has no row to score, so every box counts as missed.', file)
+    if sequence.open_ended and len(table) and table.frames[-1] >= sequence.length:
+        message = '%s: rows after frame %d, the last annotated, count as false positives.'
+        logger.warning(message, file, sequence.length)
+    return table
+
+
+def _is_usable(table: BoxTable, sequence: VideoSequence) -> bool:
+    return bool((sequence.within(table).labels >= 0).any())
 
 
 def name_results(results: Results) -> dict[str, Path]:
@@ -121,7 +140,7 @@ def choose_sequences(
         wanted |= _read_seqmap(Path(seqmap), known)
     for name, place in wanted.items():
         if name not in known:
-            choices = ', '.join(s.name for s in sequences[:20]) + ', ...' * (len(sequences) > 20)
+            choices = listed(sequence.name for sequence in sequences)
             raise MmltError(f'{place}The data has no sequence {name[:100]!r}. Choose from {choices}.')
     if not wanted:
         raise MmltError(
@@ -151,23 +170,3 @@ def with_classes(sequences: list[VideoSequence], classes: Collection[str]) -> li
     if unknown := [name for name in classes if name not in known]:
         raise MmltError(f'The data has no class {unknown[0]!r}. Choose from {", ".join(known)}.')
     return [sequence.with_classes(classes) for sequence in sequences]
-
-
-def _annotated(sequences: list[VideoSequence], data: str | Path) -> list[VideoSequence]:
-    bare = [sequence.name for sequence in sequences if sequence.annotations is None]
-    if len(bare) == len(sequences):
-        raise MmltError(
-            f"{data} has no ground truth (gt/gt.txt). A test split is scored by its benchmark's server; "
-            '`mmlt test` writes the zip for it.'
-        )
-    if bare:
-        logger.info('Left out for lack of ground truth: %s.', ', '.join(bare))
-    return [sequence for sequence in sequences if sequence.annotations is not None]
-
-
-def _result_files(results: Path, sequences: list[VideoSequence]) -> list[Path]:
-    if not results.is_file():
-        return [find_results(results, sequence) for sequence in sequences]
-    if len(sequences) > 1:
-        raise MmltError(f'{results} is one file for {len(sequences)} sequences. Pass a folder of results.')
-    return [results]

@@ -5,7 +5,8 @@ import tracemalloc
 import pytest
 
 from mmlt.cli import main
-from tests.mot_files import WALKERS, run_eval, write_file, write_sequence, write_zip
+from mmlt.core.formats import find_sequences
+from tests.mot_files import WALKERS, run_eval, write_file, write_results, write_sequence, write_zip
 
 TWO_CLASSES = [[*row[:7], row[1], 1] for row in WALKERS]
 NO_CLASS = [[*row[:6], 1, -1, -1, -1] for row in WALKERS]
@@ -114,3 +115,54 @@ def test_nothing_slow_is_imported(tmp_path):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split()[-1] for line in log.splitlines()}
     assert 'numpy' in imported and not imported & {'torch', 'mmengine', 'numba', 'cv2', 'scipy.optimize'}
+
+
+def half_tracked(tmp_path):
+    """One person in 40 frames, and perfect rows for the second half."""
+    rows = [[frame, 1, frame, 0, 30, 60] for frame in range(1, 41)]
+    return write_sequence(tmp_path / 'a', rows, seqLength=40), rows[20:]
+
+
+def test_a_recorded_half_is_scored_as_that_half(tmp_path):
+    data, rows = half_tracked(tmp_path)
+    detections = write_file(tmp_path / 'detections.txt', [[frame, -1, *box, 0.9] for frame, _, *box in rows])
+    options = '--split', 'second-half', '--out', tmp_path / 'results'
+    assert main(['associate', *map(str, (data, detections, *options))]) == 0
+    scores = run_eval(data, tmp_path / 'results')
+    assert scores == run_eval(data, tmp_path / 'results', '--split', 'second-half')
+    assert scores['combined']['boxes'] == 20
+
+
+@pytest.mark.parametrize('command', [['eval'], ['review', '--out', 'out']])
+@pytest.mark.parametrize(('shift', 'remedy'), [(0, '--split second-half'), (20, '--input-frame-offset')])
+def test_a_half_from_another_tracker_is_named(tmp_path, monkeypatch, capsys, command, shift, remedy):
+    monkeypatch.chdir(tmp_path)
+    data, rows = half_tracked(tmp_path)
+    results = write_file(tmp_path / 'a.txt', [[frame - shift, *rest] for frame, *rest in rows])
+    arguments = [*command, str(data), str(results)]
+    assert main(arguments) == 1 and remedy in capsys.readouterr().err
+    offset = ['--input-frame-offset', 'split'] if shift else []
+    assert main([*arguments, '--split', 'second-half', *offset]) == 0 and '100.00' in capsys.readouterr().out
+
+
+def test_class_names_can_be_mapped(tmp_path, capsys):
+    data = write_sequence(tmp_path / 'a', TWO_CLASSES, ['car', 'pedestrian'])
+    results = tmp_path / 'results' / 'a.txt'
+    write_results(results, find_sequences(data)[0].annotations, ['car', 'person'])
+    assert main(['eval', str(data), str(results)]) == 1
+    message = capsys.readouterr().err
+    assert 'car, person' in message and 'car, pedestrian' in message
+    assert run_eval(data, results, '--class-map', 'person=pedestrian')['combined']['HOTA'] == 100
+
+
+def test_unconfirmed_boxes_are_left_out(score, caplog):
+    scores = score(WALKERS, [[frame, -1 if frame == 1 else id_, *rest] for frame, id_, *rest in NO_CLASS])
+    assert [scores['combined'][key] for key in ('FN', 'FP')] == [2, 0] and '2 rows' in caplog.text
+
+
+def test_trackevals_folder_is_found_and_ignored_copies_are_named(tmp_path, caplog):
+    data = write_sequence(tmp_path / 'MOT17-02-SDP')
+    for detector, rows in ('SDP', NO_CLASS), ('DPM', []):
+        write_file(tmp_path / 'tracker' / 'data' / f'MOT17-02-{detector}.txt', rows)
+    assert run_eval(data, tmp_path / 'tracker')['combined']['HOTA'] == 100
+    assert 'MOT17-02-DPM.txt' in caplog.text

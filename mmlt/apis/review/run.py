@@ -13,13 +13,15 @@ from mmlt.apis.review.findings import findings_of
 from mmlt.apis.scoring import Results, ScoredData, name_results
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import ReadOptions
+from mmlt.core.formats.results import FrameOffset
 from mmlt.core.head_and_tail import head_threshold_for
 from mmlt.core.metrics import Counts, Report, report
-from mmlt.core.metrics.counting import count_matches, match_classes
+from mmlt.core.metrics.counting import count_matches, match_boxes
 from mmlt.core.metrics.reports import describe_protocol
 from mmlt.core.outputs import output
 from mmlt.core.review import CAUSES, ClassErrors, find_errors
-from mmlt.core.sequence import Split, VideoSequence
+from mmlt.core.sequence import VideoSequence
+from mmlt.core.splits import Split
 from mmlt.core.structures import BoxTable
 
 
@@ -50,7 +52,7 @@ def review(
     seqmap: str | Path | None = None,
     classes: Collection[str] | None = None,
     head_threshold: int | None = None,
-    input_frame_offset: int = 0,
+    input_frame_offset: FrameOffset = 0,
     **reading: Unpack[ReadOptions],
 ) -> Review:
     """List a tracker's errors with their causes, and make a page to explore them on.
@@ -73,7 +75,7 @@ def review(
         raise MmltError(f'A review takes one result or two, not {len(named)}. `mmlt eval` compares more.')
     if crops < 0:
         raise MmltError(f'The number of crops is 0 or more, not {crops}.')
-    scored = ScoredData(data, split, sequences, seqmap, classes, **reading)
+    scored = ScoredData(data, named.values(), split, sequences, seqmap, classes, **reading)
     head_threshold = head_threshold_for(scored.sequences, head_threshold)
     page, page_path, events_path = Page(), Path(out) / 'index.html', Path(out) / 'events.csv'
     counts: list[dict[str, Counts]] = [{} for _ in named]
@@ -82,7 +84,7 @@ def review(
     with output(page_path, Path(data)) as page_scratch, output(events_path, Path(data)) as events_scratch:
         with events_scratch.open('w', encoding='utf-8', newline='') as file:
             table = EventTable(file, list(named), head_threshold)
-            for sequence, tracks in scored.read(named.values(), input_frame_offset):
+            for sequence, tracks in scored.read(input_frame_offset):
                 errors = []
                 for own_counts, own_tracks in zip(counts, tracks, strict=True):
                     own_counts[sequence.name], found = _examine(
@@ -121,5 +123,5 @@ def _examine(
     sequence: VideoSequence, tracks: BoxTable, classes: Collection[str] | None, head_threshold: int
 ) -> tuple[Counts, list[ClassErrors]]:
     """The counts and the errors, both from the same matches."""
-    matched = list(match_classes(sequence, tracks, classes))
+    matched = list(match_boxes(sequence, tracks, classes))
     return count_matches(sequence, matched, head_threshold), find_errors(sequence, matched)

@@ -42,10 +42,10 @@ def count_sequence(
         classes: The classes to score; by default those that the benchmark scores.
         by_identity: Also keep each identity's share of the sums, for resampling.
     """
-    return count_matches(sequence, match_classes(sequence, results, classes), head_threshold, by_identity)
+    return count_matches(sequence, match_boxes(sequence, results, classes), head_threshold, by_identity)
 
 
-def match_classes(
+def match_boxes(
     sequence: VideoSequence, results: BoxTable, classes: Iterable[str] | None = None
 ) -> Iterator[MatchedClass]:
     """The first step of `count_sequence`: apply the benchmark's rules, and match what is left."""

@@ -82,12 +82,12 @@ def find_errors(sequence: VideoSequence, classes: Sequence[MatchedClass]) -> lis
     """List and explain the errors that CLEAR counts.
 
     Example:
-        >>> (people,) = find_errors(sequence, list(match_classes(sequence, results)))
+        >>> (people,) = find_errors(sequence, list(match_boxes(sequence, results)))
         >>> people.switches.frames, people.switches.true_ids
 
     Args:
         sequence: With ground truth.
-        classes: Its matches, from `mmlt.core.metrics.counting.match_classes`.
+        classes: Its matches, from `mmlt.core.metrics.counting.match_boxes`.
     """
     histories = [History.both(matched) for matched in classes]
     if not histories:
