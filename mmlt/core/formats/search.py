@@ -170,7 +170,7 @@ class _Search:
         matched: set[Path] = set()
         for child in _children(folder):  # A folder sorts before the zip of its name.
             if _is_zip(child) and child.with_suffix('') in matched:
-                _announce_shadowed(child)
+                _pass_over_unpacked(child)
                 continue
             for match in self.under(child, options, above):
                 matched.add(child)
@@ -203,8 +203,17 @@ class _Search:
         yield from matches
 
 
-def _announce_shadowed(archive: Path) -> None:
-    logger.info('Using the folder %s, and not the zip of its name.', archive.with_suffix(''))
+def _pass_over_unpacked(archive: Path) -> None:
+    """Say that a zip gives way to the folder of its name, or refuse if the zip has newer annotations."""
+    from mmlt.core.formats.unpacking import newer_member
+
+    folder = archive.with_suffix('')
+    if member := newer_member(archive, folder):
+        raise MmltError(
+            f'{archive} has a newer {member} than the folder {folder}, which has its name. Pass the one that '
+            'you mean, or move the other away.'
+        )
+    logger.info('Using the folder %s, and not the zip of its name.', folder)
 
 
 def _children(folder: Path) -> list[Path]:

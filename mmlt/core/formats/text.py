@@ -34,9 +34,12 @@ def read_text(path: Path) -> str:
     """The text of a file, with its line ends as they are."""
     _check_size(path)
     try:
-        return path.read_bytes().decode(ENCODING)
+        text = path.read_bytes().decode(ENCODING)
     except UnicodeDecodeError:
-        raise MmltError(f'{path} is not UTF-8 text. Save it as UTF-8.') from None
+        text = '\0'
+    if '\0' in text:  # UTF-16 without its mark decodes, with one of these after each character.
+        raise MmltError(f'{path} is not UTF-8 text. Save it as UTF-8.')
+    return text
 
 
 def read_columns(path: Path) -> list[np.ndarray]:
@@ -111,6 +114,8 @@ def _data_lines(path: Path, announce: bool = False) -> Iterator[tuple[int, str]]
         if not row:
             continue
         if started or any(_NUMBER.fullmatch(field.strip()) for field in row.split(',')):
+            if announce and header and not started:
+                logger.info('%s: skipped as a header. Columns are read as %s.', header, COLUMNS)
             started = True
             if ';' in line:
                 marks.update(mark for mark in '.,' if mark in line)
@@ -124,7 +129,6 @@ def _data_lines(path: Path, announce: bool = False) -> Iterator[tuple[int, str]]
             header = f'{path}, line {number}'
             if announce:
                 _check_header(header, row)
-                logger.info('%s: skipped as a header. Columns are read as %s.', header, COLUMNS)
     if header and not started:
         raise MmltError(f'{header}: only text up to here, and no rows. A row starts with {COLUMNS}.')
 

@@ -4,6 +4,7 @@ An entry is found by what its source holds, so touching the source makes no seco
 name, so that a message about a file in it says where that came from.
 """
 
+import re
 import shutil
 import zipfile
 import zlib
@@ -24,12 +25,31 @@ from mmlt.core.limits import (
 
 JPEG_QUALITY = 95
 _SIZE_SAMPLES = 3
+_ANNOTATION_FILE = re.compile(r'(^|/)(gt\.txt|labels\.txt|annotations\.xml)$', re.IGNORECASE)
 
 
 def list_zip(archive: Path) -> list[str]:
     """The paths in a zip, with forward slashes."""
     with _open(archive) as opened:
         return [name.replace('\\', '/') for name in opened.namelist()]
+
+
+def newer_member(archive: Path, folder: Path) -> str | None:
+    """An annotation file of a zip that ``folder`` lacks, or has in an older and different form."""
+    if not zipfile.is_zipfile(archive):
+        return None
+    with _open(archive) as opened:
+        members = {member.filename.replace('\\', '/'): member for member in opened.infolist()}
+    for name, member in members.items():
+        if not _ANNOTATION_FILE.search(name) or '__MACOSX' in name:
+            continue
+        # The zip may or may not have the folder itself at its top.
+        copy = next((path for path in (folder / name, folder.parent / name) if path.is_file()), None)
+        if copy is None:
+            return name
+        if copy.stat().st_mtime < archive.stat().st_mtime and zlib.crc32(copy.read_bytes()) != member.CRC:
+            return name
+    return None
 
 
 def unpack_zip(archive: Path) -> Path:
