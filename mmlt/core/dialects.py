@@ -113,6 +113,7 @@ DIALECTS = {
         Dialect('coco', classes=(), crowds=(CROWD,)),
         Dialect('crowdhuman', crowds=(CROWD,)),
         Dialect('yolo', classes=()),
+        Dialect('plain', classes=(), has_visibility=True),
     )
 }
 

@@ -11,6 +11,7 @@ import numpy as np
 from mmlt.core.dialects import DIALECTS, Dialect
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.building import PLAIN, Annotations
+from mmlt.core.formats.classes import UNNAMED
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.text import read_text
 from mmlt.core.limits import MAX_CLASSES, check_limit
@@ -26,6 +27,7 @@ _NAMES = {
     'dancetrack': r'dancetrack\d*',
     'sportsmot': r'sportsmot.*|v_[-\w]{11}_c\d{3}',
 }
+_WORLD_COORDINATES = 'If column 8 is a world coordinate, pass --dialect mot15.'
 _OTHER_DIALECT = 'Name the classes in a labels.txt beside the file, one a line, or set --dialect.'
 
 
@@ -46,14 +48,32 @@ def dialect_of_columns(rows: Rows | None) -> Dialect:
     is_whole = (numbers == np.floor(numbers)).all()
     if (numbers == -1).all() or (rows.width > 9 and not (is_whole and numbers.min() >= -1)):
         return DIALECTS['mot15']  # No classes, or world coordinates.
-    targets = np.unique(numbers[(rows.column(7, 1) != 0) & (numbers != -1)])
+    targets = _target_numbers(rows)
     if rows.width > 9 and len(targets) < 2:
         return DIALECTS['mot15']
     if not is_whole or (targets == 1).all():  # MOT17 flags every row of another class as no target.
         return DIALECTS['mot17']
-    rows.refuse(~np.isin(numbers, range(-1, MAX_CLASSES + 1)), 8, f'class {{}} is unlikely. {_OTHER_DIALECT}')
-    classes = tuple(str(int(number)) for number in targets)
-    return replace(PLAIN, classes=classes, has_visibility=rows.width == 9)
+    return PLAIN
+
+
+def with_numbers(dialect: Dialect, rows: Rows | None) -> Dialect:
+    """``dialect`` with a class for each number in column 8, named by that number."""
+    if rows is None or (rows.column(8, -1) == -1).all():
+        return with_labels(dialect, None)
+    numbers = rows.whole(8, 'class', MAX_CLASSES, _WORLD_COORDINATES)
+    rows.refuse(numbers < -1, 8, f'class {{}} is negative. {_WORLD_COORDINATES}')
+    classes = tuple(str(int(number)) for number in _target_numbers(rows))
+    return replace(dialect, classes=classes, has_visibility=rows.width == 9)
+
+
+def has_numbered_classes(dialect: Dialect) -> bool:
+    """Whether its classes have no names but their numbers."""
+    return dialect.name == PLAIN.name and all(map(str.isdecimal, dialect.classes))
+
+
+def _target_numbers(rows: Rows) -> np.ndarray:
+    numbers = rows.column(8, -1)
+    return np.unique(numbers[(rows.column(7, 1) != 0) & (numbers != -1)])
 
 
 def with_labels(dialect: Dialect, labels: Path | None) -> Dialect:
@@ -62,14 +82,14 @@ def with_labels(dialect: Dialect, labels: Path | None) -> Dialect:
     check_limit(len(names), MAX_CLASSES, f'{labels}: the number of classes', 'List one class a line.')
     if len(set(names)) < len(names):
         raise MmltError(f'{labels} lists a class twice. Give each line its own name.')
-    classes = tuple(names) or ('object',)
+    classes = tuple(names) or (UNNAMED,)
     return replace(dialect, classes=classes, categories=range(1, len(classes) + 1))
 
 
 def read_annotations(rows: Rows, dialect: Dialect) -> Annotations:
     """The ground truth in ``rows``."""
     active = rows.bounded(7, 'flag') != 0
-    if dialect.name == PLAIN.name and dialect.categories is None:  # Classes are named by their numbers.
+    if has_numbered_classes(dialect) and dialect.categories is None:
         categories = rows.whole(8, 'class')
         numbers = np.array(dialect.classes, np.int64)
         labels = np.where(np.isin(categories, numbers), numbers.searchsorted(categories), -1)
@@ -97,7 +117,7 @@ def _categories(rows: Rows, dialect: Dialect) -> np.ndarray:
     valid = dialect.categories
     if valid is None or (len(dialect.classes) == 1 and (rows.column(8, -1) == -1).all()):
         return np.ones(len(rows), np.int64)
-    categories = rows.whole(8, 'class', remedy='If column 8 is a world coordinate, pass --dialect mot15.')
+    categories = rows.whole(8, 'class', remedy=_WORLD_COORDINATES)
     remedy = 'Number them by their line in labels.txt, from 1.' if dialect.name == 'cvat' else _OTHER_DIALECT
     rows.refuse(
         (categories != -1) & ((categories < valid.start) | (categories >= valid.stop)),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmlt.core.dialects import Dialect
+from mmlt.core.dialects import DIALECTS, Dialect
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.checks import RowChecks, check_units
 from mmlt.core.limits import (
@@ -25,7 +25,7 @@ from mmlt.core.structures import BoxTable
 
 logger = logging.getLogger(__name__)
 
-PLAIN = Dialect('plain', classes=(), has_visibility=True)
+PLAIN = DIALECTS['plain']
 """The rules for data of no benchmark: every class is trained on and scored, and nothing is forgiven."""
 
 _UNTRACKED = 'id {} means no track, so identities cannot be scored. Annotate tracks, not single shapes.'

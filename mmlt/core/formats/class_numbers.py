@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.building import PLAIN
+from mmlt.core.formats.annotations import has_numbered_classes
 from mmlt.core.formats.checks import RowChecks
 from mmlt.core.formats.classes import UNNAMED, listed, match_classes, renamed
 from mmlt.core.formats.text import read_text
@@ -68,7 +68,7 @@ class ClassNumbers:
             names, labels = self.own_classes()
             names = renamed(names, sequence.class_map)
             if not set(names) & {*sequence.classes, *sequence.dialect.classes}:
-                return match_classes(labels, names, sequence, self._path)  # which explains it
+                return match_classes(labels, names, sequence, self._path)  # which says why nothing matches
             return relabel(labels, names, sequence.classes)
 
         names = sequence.dialect.classes
@@ -87,8 +87,7 @@ class ClassNumbers:
         """Whether the numbers are names in the class map, or in data whose classes have only numbers."""
         if not self._present:
             return UNNAMED in sequence.class_map
-        is_unnamed = sequence.dialect.name == PLAIN.name and all(map(str.isdecimal, sequence.dialect.classes))
-        return is_unnamed or any(map(str.isdecimal, sequence.class_map))
+        return has_numbered_classes(sequence.dialect) or any(map(str.isdecimal, sequence.class_map))
 
     def _refuse_numbers_from_zero(self, names: tuple[str, ...], is_void: np.ndarray) -> None:
         mapping = ' '.join(f'{number}={name}' for number, name in enumerate(names[:12]))

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from mmlt.core.dialects import dialect_named
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.annotations import has_numbered_classes
 from mmlt.core.formats.building import build_sequence
 from mmlt.core.formats.classes import listed, with_class_map
 from mmlt.core.formats.copies import copies_of
@@ -77,6 +78,8 @@ def find_sequences(
     counts = Counter(sequence.dialect.name for sequence in sequences)
     found = ', '.join(f'{n} sequence{"s" * (n > 1)} in the {name} dialect' for name, n in counts.items())
     logger.info('%s: %s.', path, found)
+    if any(len(copies_of(sequence.name)) > 1 and sequence.path != options.root for sequence in sequences):
+        logger.info('MOT17 lists each video once for each detector; using one copy.')
     if not is_whole and (open_ended := [sequence.name for sequence in sequences if sequence.open_ended]):
         logger.warning(
             '%s: split as if the last annotated frame were the last. Set seqLength in seqinfo.ini.',
@@ -237,7 +240,12 @@ def _children(folder: Path) -> list[Path]:
 def _read_all(matches: list[_Match]) -> list[VideoSequence]:
     """Read the originals and, only if they have no annotations, the conversions."""
     conversions = [match for match in matches if match.reader.is_conversion]
-    sequences = [s for match in matches if not match.reader.is_conversion for s in match.read()]
+    originals = [match for match in matches if not match.reader.is_conversion]
+    sequences = [sequence for match in originals for sequence in match.read()]
+    if {has_numbered_classes(s.dialect) for s in sequences if s.annotations} == {True, False}:
+        # By itself, a file with only class 1 looks like MOT17's. Beside the others, that is their class 1.
+        again = [m._replace(options=replace(m.options, numbers_classes=True)) for m in originals]
+        sequences = [sequence for match in again for sequence in match.read()]
     if not any(sequence.annotations is not None for sequence in sequences):
         return sequences + [sequence for match in conversions for sequence in match.read()]
     if conversions:
@@ -259,8 +267,6 @@ def _one_of_each(sequences: list[VideoSequence]) -> list[VideoSequence]:
                 'share a file. Rename one, or pass a folder that holds only one.'
             )
     preferred = {next((copy for copy in copies_of(name) if copy in found), name) for name in found}
-    if len(preferred) < len(found):
-        logger.info('MOT17 lists each video once for each detector; using one copy.')
     return [found[name] for name in sorted(preferred)]
 
 

@@ -173,6 +173,12 @@ def test_classes_with_no_names_are_neither_dropped_nor_merged(shell, rest, numbe
         assert shell.scores(f'clip clip/gt/gt.txt {options}')['HOTA'] == 100
 
 
+def test_a_sequence_with_only_class_one_is_numbered_like_the_others(shell):
+    write_sequence(Path('site/a'), walker(EIGHT))
+    write_sequence(Path('site/b'), walker(EIGHT) + walker(EIGHT, 2, category=2))
+    assert {name: c['boxes'] for name, c in shell.json('stats site')['classes'].items()} == {'1': 16, '2': 8}
+
+
 def test_frames_outside_the_annotations_train_only_in_a_benchmark():
     for name, expected in ('clip', [2, 3, 4]), ('MOT17-02', list(range(8))):
         write_export(Path(name), walker([3, 5]), numbered(EIGHT), labels=None)

@@ -20,6 +20,7 @@ class Reading:
 
     Attributes:
         root: The path that the user gave.
+        numbers_classes: Whether other sequences have turned out to have classes with only numbers.
         archive: The zip that is being read, if any.
         unpacked: The folder in the cache that holds that zip's files.
     """
@@ -30,6 +31,7 @@ class Reading:
     frame_step: int | None = None
     image_order: str | None = None
     fps: float | None = None
+    numbers_classes: bool = False
     archive: Path | None = None
     unpacked: Path | None = None
     _videos: dict[Path, dict[str, Path]] = field(default_factory=dict, repr=False)

@@ -9,8 +9,14 @@ import numpy as np
 
 from mmlt.core.dialects import DIALECTS, Dialect
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.annotations import benchmark_named, dialect_of_columns, read_annotations, with_labels
-from mmlt.core.formats.building import build_sequence
+from mmlt.core.formats.annotations import (
+    benchmark_named,
+    dialect_of_columns,
+    read_annotations,
+    with_labels,
+    with_numbers,
+)
+from mmlt.core.formats.building import PLAIN, build_sequence
 from mmlt.core.formats.copies import copies_of
 from mmlt.core.formats.footage import VideoFootage
 from mmlt.core.formats.numbering import ImageNames
@@ -98,7 +104,9 @@ class _SequenceFolder:
 
     def _dialect(self, rows: Rows | None) -> Dialect:
         dialect = self._options.dialect or (DIALECTS['cvat'] if self._labels else self._benchmark)
-        dialect = dialect or dialect_of_columns(rows)
+        dialect = dialect or (PLAIN if self._options.numbers_classes else dialect_of_columns(rows))
+        if dialect is PLAIN and not self._labels:
+            return with_numbers(dialect, rows)
         return dialect if dialect.classes else with_labels(dialect, self._labels)
 
     def _shared_labels(self) -> Path | None:
