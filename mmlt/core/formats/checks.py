@@ -83,15 +83,18 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
             f'{source}: {tiny:,} of {count:,} boxes are smaller than a pixel, so they look like fractions of '
             "the image. Multiply them by the image's width and height."
         )
-    if size is None:
+    # Read as a size, a far corner exceeds the near one in every row. Real boxes do so only at the image's top
+    # left, and then they neither leave the image nor grow by exactly as much as they move.
+    if not (sizes > boxes[:, :2]).all():
         return
-    # Read as a size, a far corner exceeds the near one in every row, and pushes boxes out of the image.
-    # Real boxes of that shape lie at the image's top left, and then stay inside it.
-    could_be_corners = (sizes > boxes[:, :2]).all() and (sizes <= 1.25 * np.array(size)).all(
-        axis=1
-    ).mean() > 0.9
-    if could_be_corners and (boxes[:, 2:] > np.array(size) + 1).any(axis=1).mean() >= 0.25:
+    looks = (
+        f'{source}: {count:,} of {count:,} boxes look like corners (left, top, right, bottom), since as sizes'
+    )
+    if size and (boxes[:, 2:] > np.add(size, 1)).any(axis=1).mean() >= 0.25:
         raise MmltError(
-            f'{source}: {count:,} of {count:,} boxes look like corners (left, top, right, bottom), since as '
-            f'sizes they leave the {size[0]}x{size[1]} image. Write left, top, width, height.'
+            f'{looks} they leave the {size[0]}x{size[1]} image. Write left, top, width, height or, if they are '
+            'that already, clip them to the image.'
         )
+    spread = boxes[:, :2].std(axis=0)
+    if count >= 8 and ((spread > 4) & ((sizes - boxes[:, :2]).std(axis=0) < spread / 4)).any():
+        raise MmltError(f'{looks} they grow by as much as they move. Write left, top, width, height.')

@@ -117,7 +117,8 @@ def _read_table(
     table, classes = _labelled(table, ClassNumbers(path, rows.column(8, -1), rows.checks), sequence)
     if with_ids:
         rows.checks.unique(table.frames, table.ids, table.labels)
-    check_units(table.boxes, sequence.size if sequence and not sequence.stills else None, path)
+    # A tracker's boxes may well leave the image.
+    check_units(table.boxes, sequence.size if sequence and not (with_ids or sequence.stills) else None, path)
     return rows.in_order(table), classes
 
 

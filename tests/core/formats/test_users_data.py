@@ -146,6 +146,11 @@ def test_boxes_in_other_units(shell, box, cause):
     assert cause in shell.refusal('stats clip')
 
 
+def test_corners_are_noticed_with_no_image_size(shell):
+    write_sequence(Path('clip'), [[frame, 1, 9 * frame, 30, 9 * frame + 16, 70] for frame in EIGHT])
+    assert 'look like corners' in shell.refusal('stats clip')
+
+
 def test_a_large_object_at_the_top_left_is_not_taken_for_corners(shell):
     write_export(Path('clip'), [[frame, 1, 2, 3, 120, 90, 1, 1, 1] for frame in EIGHT], numbered(EIGHT))
     assert shell.json('stats clip')['classes'] == {'crate': {'boxes': 8, 'identities': 1}}

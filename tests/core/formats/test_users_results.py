@@ -95,6 +95,14 @@ def test_unconfirmed_rows_are_left_out(shell):
     assert 'left out 4 rows' in shell.said
 
 
+def test_scores_in_percent(shell):
+    write_clip()
+    strays = [[frame, -1, 500 + 37 * frame, 300, 16, 40, 4] for frame in FORTY]
+    write_file(Path('percent.txt'), [[*row[:6], 90] for row in tracks()] + strays)
+    shell.run('associate clip percent.txt --out out')
+    assert shell.scores('clip out')['MOTA'] == 100
+
+
 def test_detections_with_no_scores(shell):
     write_clip()
     write_file(Path('unset.txt'), [[*row[:6], -1] for row in tracks()])
