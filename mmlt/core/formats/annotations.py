@@ -88,6 +88,8 @@ def with_labels(dialect: Dialect, labels: Path | None) -> Dialect:
 
 def read_annotations(rows: Rows, dialect: Dialect) -> Annotations:
     """The ground truth in ``rows``."""
+    if not len(rows):
+        logger.warning('%s is empty. If its video has objects, export it again.', rows.path)
     active = rows.bounded(7, 'flag') != 0
     if has_numbered_classes(dialect) and dialect.categories is None:
         categories = rows.whole(8, 'class')

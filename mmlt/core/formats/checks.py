@@ -92,8 +92,8 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
     )
     if size and (boxes[:, 2:] > np.add(size, 1)).any(axis=1).mean() >= 0.25:
         raise MmltError(
-            f'{looks} they leave the {size[0]}x{size[1]} image. Write left, top, width, height or, if they are '
-            'that already, clip them to the image.'
+            f'{looks} they leave the {size[0]}x{size[1]} image. Write left, top, width, height or, if they '
+            'are that already, clip them to the image.'
         )
     spread = boxes[:, :2].std(axis=0)
     if count >= 8 and ((spread > 4) & ((sizes - boxes[:, :2]).std(axis=0) < spread / 4)).any():
