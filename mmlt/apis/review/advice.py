@@ -8,7 +8,7 @@ import numpy as np
 from mmlt.core.review import CAUSES
 
 _MOST = 4
-_LEAST_SHARE = 0.05  # Of all that is lost.
+_LEAST_SHARE = 0.03  # Of all that is lost.
 _TAIL_GAP = 10  # Points of recall.
 
 
@@ -56,7 +56,7 @@ _REMEDIES = (
     ),
     (
         'Detect at a higher resolution',
-        'Small objects are lost when the frame is scaled down. Raise the input size, and check that '
+        'Small objects are lost when the frame is scaled down. Raise `--input-size`, and check that '
         '`min_area` does not drop them.',
         ['miss: too small'],
     ),

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from mmlt.cli.options.scoring import (
-    add_data,
+    add_data_and_results,
     add_report_options,
     add_scoring_options,
     named_results,
@@ -17,14 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_data(parser)
-    parser.add_argument(
-        'results',
-        type=Path,
-        nargs='+',
-        metavar='RESULTS',
-        help='a folder of <sequence>.txt, or one file; further ones are compared with the first',
-    )
+    add_data_and_results(parser, 'further ones are compared with the first')
     parser.add_argument(
         '--format',
         choices=('text', 'csv', 'markdown', 'latex'),

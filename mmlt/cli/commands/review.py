@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from mmlt.cli.options.scoring import (
-    add_data,
+    add_data_and_results,
     add_report_options,
     add_scoring_options,
     named_results,
@@ -13,14 +13,7 @@ from mmlt.cli.options.scoring import (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_data(parser)
-    parser.add_argument(
-        'results',
-        type=Path,
-        nargs='+',
-        metavar='RESULTS',
-        help='a folder of <sequence>.txt, or one file; with a second, what that one fixed and broke',
-    )
+    add_data_and_results(parser, 'with a second, what that one fixed and broke')
     parser.add_argument(
         '--out', type=Path, required=True, metavar='DIR', help='for events.csv and index.html'
     )

@@ -8,11 +8,13 @@ from mmlt.cli.options.data import add_input_frame_offset, add_read_options, add_
 from mmlt.core.errors import MmltError
 
 
-def add_data(parser: argparse.ArgumentParser) -> None:
-    """Add ``DATA``."""
+def add_data_and_results(parser: argparse.ArgumentParser, further: str) -> None:
+    """Add ``DATA`` and ``RESULTS...``. ``further`` says what becomes of results after the first."""
     parser.add_argument(
         'data', type=Path, metavar='DATA', help='a sequence, or a folder searched for sequences'
     )
+    meaning = f'a folder of <sequence>.txt, or one file; {further}'
+    parser.add_argument('results', type=Path, nargs='+', metavar='RESULTS', help=meaning)
 
 
 def add_scoring_options(parser: argparse.ArgumentParser) -> None:

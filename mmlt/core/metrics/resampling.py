@@ -72,7 +72,7 @@ def interval(samples: np.ndarray, level: float = 0.95) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _draw(random: np.random.Generator, units: int, rounds: int) -> np.ndarray:
+def _draw(random: 'np.random.Generator', units: int, rounds: int) -> np.ndarray:
     """(units, rounds) numbers of times that each unit is drawn in each round."""
     cells = random.integers(0, max(units, 1), (units, rounds)) * rounds + np.arange(rounds)
     return np.bincount(cells.ravel(), minlength=units * rounds).reshape(units, rounds).astype(float)

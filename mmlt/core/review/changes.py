@@ -20,7 +20,7 @@ def shared_errors(first: ClassErrors, second: ClassErrors, fps: float) -> tuple[
     missed = ~first.truth.matched & ~second.truth.matched
     false = _shared_false(first.predicted, second.predicted)
     in_first, in_second = (
-        np.concatenate([own_switches, errors.misses.count(missed), errors.false.count(own_false)])
+        np.concatenate([own_switches, errors.misses.count_in(missed), errors.false.count_in(own_false)])
         for errors, own_switches, own_false in zip((first, second), switches, false, strict=True)
     )
     return in_first, in_second

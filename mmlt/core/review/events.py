@@ -203,7 +203,7 @@ def _extent(side: History, runs: Runs, typical: np.ndarray) -> dict[str, np.ndar
         'boxes': side.table.boxes[runs.firsts],
         'other_ids': np.full(len(typical), NONE),
         'gaps': np.full(len(typical), NONE),
-        'identity_errors': runs.count(~side.credited),
+        'identity_errors': runs.count_in(~side.credited),
     }
 
 

@@ -52,7 +52,7 @@ class Runs(NamedTuple):
         spread[self.members] = values[self.owners]
         return spread
 
-    def count(self, mask: np.ndarray) -> np.ndarray:
+    def count_in(self, mask: np.ndarray) -> np.ndarray:
         """(R,) how many boxes of each run are in a mask over all boxes of the side."""
         return np.bincount(self.owners[mask[self.members]], minlength=len(self.starts))
 

@@ -52,7 +52,10 @@ const whole = (number) => number.toLocaleString('en-US');
 const plural = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 
 function signed(number, digits) {
-  const text = Math.abs(number).toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  const text = Math.abs(number).toLocaleString('en-US', {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+  });
   return (number < 0 ? '−' : '+') + text;
 }
 
@@ -90,7 +93,11 @@ const idTag = (id) => html('span', { class: 'id', style: `background: ${idColour
 
 /** A drop-down list of [value, text] options. */
 function select(name, title, options) {
-  return html('select', { name, 'aria-label': title }, options.map(([value, text]) => html('option', { value }, text)));
+  return html(
+    'select',
+    { name, 'aria-label': title },
+    options.map(([value, text]) => html('option', { value }, text)),
+  );
 }
 
 /** What to call a true identity, with its class if there are several. */

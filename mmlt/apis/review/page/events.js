@@ -13,19 +13,41 @@ function predictedIds(event) {
 /** Each column has a `key` to sort by, and a `cell` if it shows something else. */
 const COLUMNS = [
   comparing && {
-    title: 'Change', left: true, key: (e) => e.change,
+    title: 'Change',
+    left: true,
+    key: (e) => e.change,
     cell: (e) => html('span', { class: ['better', 'worse', ''][e.change] }, summary.changes[e.change]),
   },
-  sequences.length > 1 && { title: 'Sequence', left: true, key: (e) => e.sequence, cell: (e) => sequences[e.sequence].name },
+  sequences.length > 1 && {
+    title: 'Sequence',
+    left: true,
+    key: (e) => e.sequence,
+    cell: (e) => sequences[e.sequence].name,
+  },
   classes.length > 1 && { title: 'Class', left: true, key: (e) => e.label, cell: (e) => classes[e.label] },
   { title: 'Frame', key: (e) => e.frame },
-  { title: 'Kind', left: true, key: (e) => e.cause, cell: (e) => html('span', { class: `kind ${e.kind}` }, e.kind) },
+  {
+    title: 'Kind',
+    left: true,
+    key: (e) => e.cause,
+    cell: (e) => html('span', { class: `kind ${e.kind}` }, e.kind),
+  },
   { title: 'Cause', left: true, key: (e) => causes[e.cause].name },
   { title: 'True', key: (e) => e.trueId, cell: (e) => e.trueId !== NONE && e.trueId },
-  { title: 'Predicted', left: true, key: (e) => (e.kind === 'miss' ? e.previousId : e.predictedId), cell: predictedIds },
+  {
+    title: 'Predicted',
+    left: true,
+    key: (e) => (e.kind === 'miss' ? e.previousId : e.predictedId),
+    cell: predictedIds,
+  },
   { title: 'Length', largestFirst: true, key: (e) => e.length },
   !comparing && { title: 'Track', left: true, key: (e) => e.trackLength, cell: (e) => e.group },
-  { title: 'IDF1 cost', largestFirst: true, key: (e) => idf1Points(e.cost, e.result), cell: (e) => idf1Points(e.cost, e.result).toFixed(3) },
+  {
+    title: 'IDF1 cost',
+    largestFirst: true,
+    key: (e) => idf1Points(e.cost, e.result),
+    cell: (e) => idf1Points(e.cost, e.result).toFixed(3),
+  },
 ].filter(Boolean);
 
 function buildFilters() {
@@ -36,18 +58,28 @@ function buildFilters() {
     return element;
   };
   const occurring = [...causes.keys()].filter((code) => results.some(({ costs }) => costs[code][0]));
-  const idBox = (name, title) => html('input', { name, placeholder: title, 'aria-label': title, inputmode: 'numeric' });
-  show('filters',
+  const idBox = (name, title) =>
+    html('input', { name, placeholder: title, 'aria-label': title, inputmode: 'numeric' });
+  show(
+    'filters',
     choice('result', 'Both results', numbered(results.map(({ name }) => name))),
     choice('change', 'Any change', comparing ? numbered(summary.changes) : []),
     choice('sequence', 'All sequences', numbered(sequences.map(({ name }) => name))),
     choice('label', 'All classes', numbered(classes)),
     choice('kind', 'All kinds', Object.entries(KIND_TITLES)),
-    choice('cause', 'All causes', occurring.map((code) => [code, `${causes[code].kind}: ${causes[code].name}`])),
-    choice('group', 'Head and tail', [['head', 'head'], ['tail', 'tail']]),
+    choice(
+      'cause',
+      'All causes',
+      occurring.map((code) => [code, `${causes[code].kind}: ${causes[code].name}`]),
+    ),
+    choice('group', 'Head and tail', [
+      ['head', 'head'],
+      ['tail', 'tail'],
+    ]),
     idBox('trueId', 'True id'),
     idBox('predictedId', 'Predicted id'),
-    html('button', { type: 'button', onclick: () => setFilters({ result: '' }) }, 'Clear'));
+    html('button', { type: 'button', onclick: () => setFilters({ result: '' }) }, 'Clear'),
+  );
   byId('filters').oninput = () => {
     list.causes = null;
     refreshList();
@@ -95,12 +127,20 @@ function refreshList() {
   const { key } = list.column;
   const direction = list.descending ? -1 : 1;
   const order = (a, b) => (a < b ? -direction : a > b ? direction : 0);
-  list.events = filteredEvents().sort((a, b) => order(key(a), key(b)) || a.sequence - b.sequence || a.frame - b.frame);
+  list.events = filteredEvents().sort(
+    (a, b) => order(key(a), key(b)) || a.sequence - b.sequence || a.frame - b.frame,
+  );
   list.drawn = 0;
 
-  const heading = (column) => html('th',
-    { class: column.left && 'left', 'aria-sort': column === list.column ? (list.descending ? 'descending' : 'ascending') : undefined },
-    link(column.title, () => sortBy(column)));
+  const heading = (column) =>
+    html(
+      'th',
+      {
+        class: column.left && 'left',
+        'aria-sort': column === list.column ? (list.descending ? 'descending' : 'ascending') : undefined,
+      },
+      link(column.title, () => sortBy(column)),
+    );
   show('event-table', html('thead', {}, html('tr', {}, COLUMNS.map(heading))), html('tbody'));
   show('event-count', whole(list.events.length));
   byId('event-list').scrollTop = 0;
@@ -111,9 +151,15 @@ function refreshList() {
 function drawMoreRows() {
   const more = list.events.slice(list.drawn, list.drawn + ROWS_AT_ONCE);
   list.drawn += more.length;
-  byId('event-table').tBodies[0].append(...more.map((event) =>
-    html('tr', { class: event === list.chosen ? 'clickable chosen' : 'clickable', onclick: () => choose(event) },
-      COLUMNS.map(({ left, key, cell = key }) => html('td', { class: left && 'left' }, cell(event))))));
+  byId('event-table').tBodies[0].append(
+    ...more.map((event) =>
+      html(
+        'tr',
+        { class: event === list.chosen ? 'clickable chosen' : 'clickable', onclick: () => choose(event) },
+        COLUMNS.map(({ left, key, cell = key }) => html('td', { class: left && 'left' }, cell(event))),
+      ),
+    ),
+  );
 }
 
 /** Show an event in the list, the detail panel and the timeline. */
@@ -148,7 +194,11 @@ function showEvents() {
     stepThroughList(step);
   };
   const total = sum(costsOf([...causes.keys()]).map(({ count }) => count));
-  show('event-note', 'Click an error, then step through the list with ↑ and ↓.',
-    total > events.length && ` The page lists the costliest ${whole(events.length)} of ${whole(total)} errors, and events.csv has them all.`);
+  show(
+    'event-note',
+    'Click an error, then step through the list with ↑ and ↓.',
+    total > events.length &&
+      ` The page lists the costliest ${whole(events.length)} of ${whole(total)} errors, and events.csv has them all.`,
+  );
   setFilters({ result: '' });
 }

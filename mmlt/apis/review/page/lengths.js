@@ -17,7 +17,13 @@ function lengthBins(result) {
 
 function joinBins(first, second) {
   const total = (key) => (first?.[key] ?? 0) + second[key];
-  return { power: second.power, tracks: total('tracks'), length: total('length'), found: total('found'), kept: total('kept') };
+  return {
+    power: second.power,
+    tracks: total('tracks'),
+    length: total('length'),
+    found: total('found'),
+    kept: total('kept'),
+  };
 }
 
 /** Join each bin of few tracks to the next, so that the curves do not jump with single identities. */
@@ -40,15 +46,26 @@ function showLengths() {
 
   const groups = [
     svg('rect', { class: 'tail-area', x: left, y: 0, width: divide - left, height: barsBottom }),
-    divide > left + 100 && svg('text', { class: 'end', x: divide - 6, y: 13 }, `tail: ${plural(latest.scores.tail.tracks, 'track')}`),
-    divide < right - 100 && svg('text', { class: 'start', x: divide + 6, y: 13 }, `head: ${plural(latest.scores.head.tracks, 'track')}`),
+    divide > left + 100 &&
+      svg(
+        'text',
+        { class: 'end', x: divide - 6, y: 13 },
+        `tail: ${plural(latest.scores.tail.tracks, 'track')}`,
+      ),
+    divide < right - 100 &&
+      svg(
+        'text',
+        { class: 'start', x: divide + 6, y: 13 },
+        `head: ${plural(latest.scores.head.tracks, 'track')}`,
+      ),
   ];
   const grid = [0, 0.25, 0.5, 0.75, 1].map((share) => [
     svg('line', { class: 'grid', x1: left, x2: right, y1: y(share), y2: y(share) }),
     svg('text', { class: 'end', x: left - 5, y: y(share) + 4 }, `${100 * share}%`),
   ]);
-  const ticks = Array.from({ length: highest - lowest }, (_, step) => 2 ** (lowest + step))
-    .map((length) => svg('text', { x: x(length), y: barsBottom + 15 }, length));
+  const ticks = Array.from({ length: highest - lowest }, (_, step) => 2 ** (lowest + step)).map((length) =>
+    svg('text', { x: x(length), y: barsBottom + 15 }, length),
+  );
   const bars = bins[0].map(({ power, tracks }) => {
     const height = Math.max(((barsBottom - barsTop) * tracks) / mostTracks, 1);
     const [start, stop] = [x(2 ** power), x(2 ** (power + 1))];
@@ -60,24 +77,47 @@ function showLengths() {
 
   const own = identities.filter((identity) => identity.result === results.length - 1);
   const every = Math.ceil(own.length / MAX_DOTS);
-  const dots = own.filter((_, index) => index % every === 0).map((identity) => {
-    const { sequence, label, id, length, found, kept } = identity;
-    const words = `${sequences[sequence].name}, ${identityName(label, id)}: ${found} of ${length} boxes found, ${kept} under one id`;
-    const onclick = () => listErrors({ sequence, label, trueId: id });
-    return svg('circle', { class: 'dot', cx: x(length), cy: y(kept / length), r: 3.5, onclick }, svg('title', {}, words));
-  });
+  const dots = own
+    .filter((_, index) => index % every === 0)
+    .map((identity) => {
+      const { sequence, label, id, length, found, kept } = identity;
+      const words = `${sequences[sequence].name}, ${identityName(label, id)}: ${found} of ${length} boxes found, ${kept} under one id`;
+      const onclick = () => listErrors({ sequence, label, trueId: id });
+      return svg(
+        'circle',
+        { class: 'dot', cx: x(length), cy: y(kept / length), r: 3.5, onclick },
+        svg('title', {}, words),
+      );
+    });
 
-  const curves = bins.map((ownBins, result) => ['found', 'kept'].map((key) => {
-    const points = wellFilled(ownBins).map((bin) => `${x(bin.length / bin.tracks)},${y(bin[key] / bin.length)}`);
-    const style = comparing && result === 0 ? 'earlier' : '';
-    return svg('polyline', { class: `curve ${key} ${style}`, points: [points[0], ...points].join(' ') });
-  }));
+  const curves = bins.map((ownBins, result) =>
+    ['found', 'kept'].map((key) => {
+      const points = wellFilled(ownBins).map(
+        (bin) => `${x(bin.length / bin.tracks)},${y(bin[key] / bin.length)}`,
+      );
+      const style = comparing && result === 0 ? 'earlier' : '';
+      return svg('polyline', { class: `curve ${key} ${style}`, points: [points[0], ...points].join(' ') });
+    }),
+  );
 
-  show('length-chart', groups, grid, ticks, bars, dots, curves,
+  show(
+    'length-chart',
+    groups,
+    grid,
+    ticks,
+    bars,
+    dots,
+    curves,
     svg('text', { class: 'end', x: left - 5, y: barsBottom - 3 }, 'tracks'),
-    svg('text', { x: (left + right) / 2, y: barsBottom + 34 }, 'Boxes in the true track'));
+    svg('text', { x: (left + right) / 2, y: barsBottom + 34 }, 'Boxes in the true track'),
+  );
 
-  const sample = (style, text) => html('span', {}, svg('svg', {}, svg('polyline', { class: `curve ${style}`, points: '2,5 22,5' })), text);
-  show('length-legend', sample('found', 'found (recall)'), sample('kept', 'kept under one id (IDR)'),
-    comparing && sample('kept earlier', results[0].name));
+  const sample = (style, text) =>
+    html('span', {}, svg('svg', {}, svg('polyline', { class: `curve ${style}`, points: '2,5 22,5' })), text);
+  show(
+    'length-legend',
+    sample('found', 'found (recall)'),
+    sample('kept', 'kept under one id (IDR)'),
+    comparing && sample('kept earlier', results[0].name),
+  );
 }

@@ -2,7 +2,11 @@
 
 const subject = comparing ? `${latest.name} against ${results[0].name}` : latest.name;
 document.title = `${subject} · mmlt review`;
-show('title', subject, html('span', { class: 'note' }, ` on ${summary.data}, ${plural(sequences.length, 'sequence')}`));
+show(
+  'title',
+  subject,
+  html('span', { class: 'note' }, ` on ${summary.data}, ${plural(sequences.length, 'sequence')}`),
+);
 
 showScores();
 showCosts();

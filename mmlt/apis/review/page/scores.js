@@ -1,7 +1,18 @@
 // The headline scores, and the table behind them.
 
-const CARDS = { HOTA: 'HOTA', IDF1: 'IDF1', MOTA: 'MOTA', DetA: 'DetA', AssA: 'AssA', IDSW: 'ID switches', FN: 'Misses', FP: 'False boxes' };
-const TABLE_METRICS = comparing ? ['HOTA', 'IDF1', 'MOTA', 'IDSW'] : ['HOTA', 'IDF1', 'MOTA', 'recall', 'FP', 'FN', 'IDSW'];
+const CARDS = {
+  HOTA: 'HOTA',
+  IDF1: 'IDF1',
+  MOTA: 'MOTA',
+  DetA: 'DetA',
+  AssA: 'AssA',
+  IDSW: 'ID switches',
+  FN: 'Misses',
+  FP: 'False boxes',
+};
+const TABLE_METRICS = comparing
+  ? ['HOTA', 'IDF1', 'MOTA', 'IDSW']
+  : ['HOTA', 'IDF1', 'MOTA', 'recall', 'FP', 'FN', 'IDSW'];
 const ERROR_COUNTS = new Set(['FP', 'FN', 'IDSW']);
 
 function scoreText(row, metric) {
@@ -24,31 +35,53 @@ function scoreCard([metric, title]) {
   const short = (row) => (row.boxes ? row[metric].toFixed(1) : '–');
   let context = `head ${short(head)}, tail ${short(tail)}`;
   if (ERROR_COUNTS.has(metric)) {
-    context = metric === 'IDSW' ? `in ${plural(combined.tracks, 'identity', 'identities')}`
-      : `of ${plural(metric === 'FN' ? combined.boxes : combined.predictions, 'box', 'boxes')}`;
+    context =
+      metric === 'IDSW'
+        ? `in ${plural(combined.tracks, 'identity', 'identities')}`
+        : `of ${plural(metric === 'FN' ? combined.boxes : combined.predictions, 'box', 'boxes')}`;
   }
-  return html('div', { class: 'panel card' },
+  return html(
+    'div',
+    { class: 'panel card' },
     html('div', { class: 'note' }, title),
     html('b', {}, scoreText(combined, metric)),
     comparing
-      ? html('div', {}, scoreChange((scores) => scores.combined, metric),
-        html('span', { class: 'note' }, ` from ${scoreText(results[0].scores.combined, metric)}`))
-      : html('div', { class: 'note' }, context));
+      ? html(
+          'div',
+          {},
+          scoreChange((scores) => scores.combined, metric),
+          html('span', { class: 'note' }, ` from ${scoreText(results[0].scores.combined, metric)}`),
+        )
+      : html('div', { class: 'note' }, context),
+  );
 }
 
 function scoreRow(name, pickRow, filter, index) {
   const row = pickRow(latest.scores);
-  return html('tr', { class: `clickable ${index ? '' : 'divides'}`, onclick: () => listErrors(filter) },
+  return html(
+    'tr',
+    { class: `clickable ${index ? '' : 'divides'}`, onclick: () => listErrors(filter) },
     nameCell(name),
-    TABLE_METRICS.map((metric) => html('td', {}, scoreText(row, metric), scoreChange(pickRow, metric))));
+    TABLE_METRICS.map((metric) => html('td', {}, scoreText(row, metric), scoreChange(pickRow, metric))),
+  );
 }
 
 function showScores() {
   show('scores', Object.entries(CARDS).map(scoreCard));
-  show('score-table',
-    html('tr', {}, html('th'), TABLE_METRICS.map((metric) => html('th', {}, metric))),
-    sequences.map(({ name }, sequence) => scoreRow(name, (scores) => scores.sequences[name], { sequence }, sequence)),
-    classes.length > 1 && classes.map((name, label) => scoreRow(name, (scores) => scores.classes[name], { label }, label)),
-    ['head', 'tail'].map((group, index) => scoreRow(group, (scores) => scores[group], { group }, index)));
+  show(
+    'score-table',
+    html(
+      'tr',
+      {},
+      html('th'),
+      TABLE_METRICS.map((metric) => html('th', {}, metric)),
+    ),
+    sequences.map(({ name }, sequence) =>
+      scoreRow(name, (scores) => scores.sequences[name], { sequence }, sequence),
+    ),
+    classes.length > 1 &&
+      classes.map((name, label) => scoreRow(name, (scores) => scores.classes[name], { label }, label)),
+    ['head', 'tail'].map((group, index) => scoreRow(group, (scores) => scores[group], { group }, index)),
+  );
   show('protocol', summary.protocol);
 }

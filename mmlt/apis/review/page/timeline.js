@@ -42,7 +42,12 @@ function spansOf(lane) {
 /** Maps the frames from `first` to `last` to the pixels from `left` to `right`, and back. */
 function frameScale(first, last, left, right) {
   const pixels = (right - left) / (last + 1 - first);
-  return { first, last, x: (frame) => left + (frame - first) * pixels, frameAt: (x) => Math.floor(first + (x - left) / pixels) };
+  return {
+    first,
+    last,
+    x: (frame) => left + (frame - first) * pixels,
+    frameAt: (x) => Math.floor(first + (x - left) / pixels),
+  };
 }
 
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -53,7 +58,10 @@ function prepareCanvas(canvas, width, height) {
   Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
   const context = canvas.getContext('2d');
   context.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(context, { font: `10.5px ${getComputedStyle(document.body).fontFamily}`, textBaseline: 'middle' });
+  Object.assign(context, {
+    font: `10.5px ${getComputedStyle(document.body).fontFamily}`,
+    textBaseline: 'middle',
+  });
   return { context, width };
 }
 
@@ -124,7 +132,12 @@ function drawTimeline() {
     }
     const { label, id } = lanes[0];
     context.fillStyle = themeColour('faint');
-    context.fillText(classes.length > 1 ? identityName(label, id) : id, 4, top + ROW_HEIGHT / 2, LABEL_WIDTH - 8);
+    context.fillText(
+      classes.length > 1 ? identityName(label, id) : id,
+      4,
+      top + ROW_HEIGHT / 2,
+      LABEL_WIDTH - 8,
+    );
     for (const lane of lanes) drawLane(context, lane, timeline.scale, laneTop(lane.result), LANE_HEIGHT);
     if (lanes === chosen) drawPointer(context, event, timeline.scale, laneTop(event.result), LANE_HEIGHT);
   });
@@ -148,14 +161,24 @@ function showInTimeline(event) {
   }
   const view = byId('timeline-view');
   const top = ROW_HEIGHT * timeline.rows.indexOf(lanesOf(event.sequence, event.label, event.trueId));
-  if (top >= 0 && (top < view.scrollTop || top + ROW_HEIGHT > view.scrollTop + VIEW_HEIGHT)) view.scrollTop = top - VIEW_HEIGHT / 3;
+  if (top >= 0 && (top < view.scrollTop || top + ROW_HEIGHT > view.scrollTop + VIEW_HEIGHT))
+    view.scrollTop = top - VIEW_HEIGHT / 3;
   drawTimeline();
 }
 
-/** Choose the switch or miss of a lane that is nearest to a frame. */
-function chooseNearest({ sequence, label, id, result }, frame) {
-  const distance = (event) => Math.max(event.frame - frame, frame - event.lastFrame, 0);
-  const own = events.filter((e) => e.trueId === id && e.sequence === sequence && e.label === label && e.result === result && e.kind !== 'false');
+/** Choose the switch or miss of a lane that is nearest to a click at `x`. */
+function chooseNearest({ sequence, label, id, result }, scale, x) {
+  const pixelsTo = (event) => Math.max(scale.x(event.frame) - x, x - scale.x(event.lastFrame + 1), 0);
+  // A switch is a thin tick that often ends a miss, so it gets some leeway.
+  const distance = (event) => pixelsTo(event) - (event.kind === 'switch' ? MIN_TICK_DISTANCE : 0);
+  const own = events.filter(
+    (e) =>
+      e.trueId === id &&
+      e.sequence === sequence &&
+      e.label === label &&
+      e.result === result &&
+      e.kind !== 'false',
+  );
   if (own.length) choose(own.reduce((best, event) => (distance(event) < distance(best) ? event : best)));
 }
 
@@ -174,18 +197,33 @@ function describeUnder(mouse) {
 }
 
 function showTimeline() {
-  show('timeline-controls',
-    select('sequence', 'Sequence', sequences.map(({ name }, index) => [index, name])),
-    select('order', 'Order', Object.keys(ROW_ORDERS).map((title) => [title, title])));
-  show('timeline-note', 'A row is a true identity, coloured by the predicted id. Thin grey is missed, and a tick is a switch. Click to see the nearest error.',
-    comparing && ` The upper lane is ${results[0].name}, and the lower ${latest.name}.`);
+  show(
+    'timeline-controls',
+    select(
+      'sequence',
+      'Sequence',
+      sequences.map(({ name }, index) => [index, name]),
+    ),
+    select(
+      'order',
+      'Order',
+      Object.keys(ROW_ORDERS).map((title) => [title, title]),
+    ),
+  );
+  show(
+    'timeline-note',
+    'A row is a true identity, coloured by the predicted id. Thin grey is missed, and a tick is a switch. Click to see the nearest error.',
+    comparing && ` The upper lane is ${results[0].name}, and the lower ${latest.name}.`,
+  );
   const canvas = byId('timeline-canvas');
   byId('timeline-controls').oninput = arrangeTimeline;
   byId('timeline-view').onscroll = drawTimeline;
-  canvas.onmousemove = (mouse) => { canvas.title = describeUnder(mouse); };
+  canvas.onmousemove = (mouse) => {
+    canvas.title = describeUnder(mouse);
+  };
   canvas.onclick = (mouse) => {
     const lane = laneUnder(mouse);
-    if (lane) chooseNearest(lane, timeline.scale.frameAt(mouse.offsetX));
+    if (lane) chooseNearest(lane, timeline.scale, mouse.offsetX);
   };
   arrangeTimeline();
 }
