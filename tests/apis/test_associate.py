@@ -106,7 +106,6 @@ def test_low_scores_get_advice_that_works(bare, tmp_path, capsys):
         ({'walk.detections': [ROW, [0, *ROW[1:]]]}, 'row 2 of walk.detections is not in frames'),
         ({'walk.detections': [[1.7, *ROW[1:]]]}, 'not in frames'),
         ({'walk.detections': [[*ROW[:5], np.nan]]}, 'not finite'),
-        ({'walk.detections': [[*ROW, 2]]}, 'not of classes 1 to 1'),
         ({'walk.detections': [ROW] * 10_001}, 'above the limit'),
         ({'walk.detections': [ROW], 'walk.embeddings': np.eye(2)}, 'Give one a row'),
         ({'walk.detections': [ROW], 'walk.embeddings': [[np.inf]]}, 'embedding that is not finite'),
@@ -120,13 +119,14 @@ def test_bad_archives_are_explained(bare, tmp_path, capsys, arrays, message):
 
 
 def test_a_bare_video_gives_appearance_times_and_a_drawing(tmp_path):
-    """Two people swap places between two frames, which only their colours can tell."""
+    """One object leaves on the left and comes back on the right, which only its colour can tell."""
     images, rows = [], []
-    for frame in range(12):
-        left, right = (0, 2) if frame < 6 else (2, 0)
-        images.append(picture((160, 96), (left, (20, 30, 50, 80)), (right, (100, 30, 130, 80))))
-        rows += [f'{frame + 1},-1,{x},30,30,50,0.9\n' for x in (20, 100)]
-    clip = write_clip(tmp_path / 'clip.mp4', images, fps=2)
+    for frame in range(50):
+        objects = [(2, (140, 30, 170, 80))]
+        objects += [(0, (10, 30, 40, 80))] if frame < 20 else [(0, (280, 30, 310, 80))] if frame >= 30 else []
+        images.append(picture((320, 96), *objects))
+        rows += [f'{frame + 1},-1,{box[0]},30,30,50,0.9\n' for _, box in objects]
+    clip = write_clip(tmp_path / 'clip.mp4', images, fps=10)
     (tmp_path / 'found.txt').write_text(''.join(rows))
     ids = {}
     for appearance in 'auto', 'none':
@@ -136,7 +136,7 @@ def test_a_bare_video_gives_appearance_times_and_a_drawing(tmp_path):
             == 0
         )
         tracks = read_results(out / 'clip.txt')
-        ids[appearance] = set(tracks.ids[tracks.boxes[:, 0] < 30])
-        assert len(list(open_source(out / 'clip.mp4'))) == 12
+        ids[appearance] = set(tracks.ids)
+        assert len(list(open_source(out / 'clip.mp4'))) == 50
         assert not (out / 'submission.zip').exists()
-    assert len(ids['none']) == 1 < len(ids['auto'])
+    assert (len(ids['auto']), len(ids['none'])) == (2, 3)

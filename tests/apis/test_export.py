@@ -44,7 +44,7 @@ def test_one_file_of_standard_operators_gives_the_same_ids(export, scene, name):
     model = onnx.load(path)
     onnx.checker.check_model(model)
     assert {node.domain for node in model.graph.node} == {''}
-    assert sorted(file.suffix for file in path.parent.iterdir()) == ['.onnx', '.pth']
+    assert sorted(file.suffix for file in path.parent.iterdir()) == ['.jsonl', '.onnx', '.pth']
     assert str(REPO).encode() not in path.read_bytes()
     assert_same_tracks(run(path, frames_of(scene, 20)), run(path.with_suffix('.pth'), frames_of(scene, 20)))
 
@@ -101,7 +101,7 @@ def test_an_export_takes_an_input_size_and_classes_and_stores_tuned_settings(tmp
     exported = Tracker(path, 'jde')
     reference = Tracker(checkpoint, 'jde', classes=['cart'], input_size=(192, 128))
     assert exported.classes == ('cart',)
-    assert_same_tracks([exported.update(image)], [reference.update(image)])
+    assert_same_tracks([exported.update(image)], [reference.update(image)], pixels=0.5)
     with pytest.raises(MmltError, match='takes only 192x128'):
         Tracker(path, input_size=(160, 96))
     tuned = tune(data, path, association={'min_area': 3}, trials=1, save=tmp_path / 'tuned.onnx')

@@ -225,6 +225,7 @@ def test_ranks_share_the_videos_and_pack_one_submission(tmp_path):
         'mmlt',
     )
     words = 'track', 'blobs', tmp_path / 'test', '--out', tmp_path / 'out', '--import', 'tests.blobs'
+    words += '--classes', 'person'
     done = subprocess.run([*torchrun, *words], cwd=REPO, env=os.environ, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert [done.stderr.count(f'MOT17-0{number}-SDP: {number} frames') for number in (1, 3, 6)] == [1, 1, 1]
