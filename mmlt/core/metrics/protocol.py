@@ -74,14 +74,20 @@ def scored_classes(
 
     for name in classes:
         try:
-            yield _apply_rules(name, sequence.classes.index(name), truth, results, dialect)
+            yield _apply_rules(name, truth, results, sequence)
         except MmltError as error:
             raise MmltError(f'{sequence.name}: {error}') from None
 
 
-def _apply_rules(name: str, label: int, truth: BoxTable, results: BoxTable, dialect: Dialect) -> ScoredClass:
+def _apply_rules(name: str, truth: BoxTable, results: BoxTable, sequence: VideoSequence) -> ScoredClass:
     """Match the class's predictions to the true boxes at IoU 0.5, and forgive by the outcome."""
-    own_distractors = dialect.class_distractors.get(name, ())
+    dialect, label = sequence.dialect, sequence.classes.index(name)
+    own_distractors = tuple(
+        category
+        for original, categories in dialect.class_distractors.items()
+        if sequence.class_map.get(original, original) == name
+        for category in categories
+    )
     # In MOTChallenge every row competes for the predictions, scored or not. Elsewhere other classes do not.
     rivals = truth
     if not dialect.distractors:
