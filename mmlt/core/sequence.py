@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +13,9 @@ from mmlt.core.dialects import Dialect
 from mmlt.core.errors import MmltError
 from mmlt.core.splits import Split, split_frames
 from mmlt.core.structures import BoxTable
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 __all__ = ['Footage', 'Split', 'VideoSequence', 'relabel']
 
@@ -31,14 +33,14 @@ class Footage(ABC):
         frames: (F,) ascending frames that have a picture.
         fps: Frames a second, if the footage states that.
         times: (F,) seconds at which they are shown, if the footage states that.
-        pixel_aspect: How much wider than high a player shows each pixel.
+        pixel_aspect: How much wider than high a player shows each pixel, if the footage states that.
         timestamps: (F,) numbers that name the pictures, where those are too large to be frame numbers.
     """
 
     frames: np.ndarray
     fps: float | None = None
     times: np.ndarray | None = None
-    pixel_aspect = Fraction(1)
+    pixel_aspect: 'Fraction | None' = None
     timestamps: np.ndarray | None = None
 
     @property

@@ -4,7 +4,7 @@ from mmlt.core.formats.building import Annotations, build_sequence
 from mmlt.core.formats.classes import match_classes
 from mmlt.core.formats.coverage import check_coverage, tracked_part
 from mmlt.core.formats.footage import ImageFootage, VideoFootage
-from mmlt.core.formats.locating import find_result_files, find_results
+from mmlt.core.formats.locating import find_result_files
 from mmlt.core.formats.readers import Reader, Reading, register_reader
 from mmlt.core.formats.result_files import ResultFiles
 from mmlt.core.formats.results import load_detections, read_detections, read_results
@@ -24,7 +24,6 @@ __all__ = [
     'build_sequence',
     'check_coverage',
     'find_result_files',
-    'find_results',
     'find_sequences',
     'holds_sequences',
     'keep_annotated',

@@ -105,7 +105,7 @@ def build_sequence(
     table, unscorable = None, None
     if annotations is not None:
         table, unscorable = _checked_table(annotations, frames, dialect, path)
-        check_units(table.boxes[table.labels >= 0], None if stills else size, path)
+        check_units(table.boxes.compress(table.labels >= 0, axis=0), None if stills else size, path)
     annotated = range(int(table.frames[0]), int(table.frames[-1]) + 1) if table else range(0)
     open_ended = frames is None
     if frames is None:
@@ -184,12 +184,14 @@ def _checked_table(
     categories = checks.whole(columns.get('categories', labels + 1), 'class')
     order = np.argsort(frames, kind='stable')
     checks.uncrowded(frames, order, MAX_BOXES_PER_FRAME, 'boxes')
-    regions = order[np.isin(categories.take(order), dialect.regions)]
-    checks.uncrowded(frames, regions, MAX_REGIONS_PER_FRAME, 'ignored regions')
+    if dialect.regions:
+        regions = order[np.isin(categories.take(order), dialect.regions)]
+        checks.uncrowded(frames, regions, MAX_REGIONS_PER_FRAME, 'ignored regions')
 
     visibility = columns.get('visibility', np.full(len(ids), np.nan)).clip(0.0, 1.0)
-    table = BoxTable(frames, ids, boxes, np.ones(len(ids)), labels, categories, visibility)
-    return table[order], checks.describe((ids < 0) & (labels >= 0), columns['ids'], _UNTRACKED)
+    unsorted = frames, ids, boxes, np.ones(len(ids)), labels, categories, visibility
+    table = BoxTable(*(column.take(order, axis=0) for column in unsorted))
+    return table, checks.describe((ids < 0) & (labels >= 0), columns['ids'], _UNTRACKED)
 
 
 def _as_arrays(given: Annotations, path: Path) -> dict[str, np.ndarray]:

@@ -8,6 +8,9 @@ import numpy as np
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import MAX_FRAMES, MAX_ID
 
+_SAMPLE = 100  # boxes
+_MAX_FRACTION = 3  # of the image's side, for a box that leaves it
+
 
 class RowChecks:
     """Checks on columns of N values, one for each box of a file.
@@ -74,11 +77,12 @@ class RowChecks:
 def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object) -> None:
     """Refuse (N, 4) boxes that were read as pixels and sizes, but were written as fractions or corners."""
     count = len(boxes)
+    sample = boxes[:: count // _SAMPLE + 1]
+    if not count or not (np.abs(sample).max() <= _MAX_FRACTION or (sample[:, 2:] > 2 * sample[:, :2]).all()):
+        return  # as nearly all files do
     sizes = boxes[:, 2:] - boxes[:, :2]
-    if not sizes.any():
-        return
     tiny = int((sizes <= 1).all(axis=1).sum())
-    if tiny >= 0.9 * count and np.abs(boxes).max() <= 3:
+    if sizes.any() and tiny >= 0.9 * count and np.abs(boxes).max() <= _MAX_FRACTION:
         raise MmltError(
             f'{source}: {tiny:,} of {count:,} boxes are smaller than a pixel, so they look like fractions of '
             "the image. Multiply them by the image's width and height."

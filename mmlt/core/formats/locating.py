@@ -56,11 +56,6 @@ def find_result_files(
     return chosen
 
 
-def find_results(path: Path, sequence: VideoSequence) -> Path:
-    """The results of one sequence."""
-    return find_result_files(path, [sequence])[0]
-
-
 def is_archive(path: Path) -> bool:
     """Whether a file of detections is NumPy's, and may hold several sequences."""
     return path.suffix.lower() == '.npz'

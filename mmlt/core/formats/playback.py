@@ -20,7 +20,8 @@ class SequenceSource(Source):
         if not len(self._numbers):
             raise MmltError(f'{sequence.path} has no frames in this split.')
         self.name, self.size, self.fps = sequence.name, self._footage.size, sequence.fps
-        self.identity, self.pixel_aspect = str(sequence.path.resolve()), self._footage.pixel_aspect
+        self.identity = str(sequence.path.resolve())
+        self.pixel_aspect = self._footage.pixel_aspect or self.pixel_aspect
         self.length = len(self._numbers)
         times = sequence.times()
         self._times = self._numbers / self.fps if times is None else times

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.archives import read_archive
 from mmlt.core.formats.checks import check_units
 from mmlt.core.formats.class_numbers import ClassNumbers
 from mmlt.core.formats.classes import renamed
@@ -84,6 +83,8 @@ def load_detections(
     """
     path = Path(path)
     if is_archive(path):
+        from mmlt.core.formats.archives import read_archive  # zipfile is slow to import
+
         table, numbers = read_archive(path, sequence, _offset_for(frame_offset, sequence))
         table, classes = _labelled(table, numbers, sequence)
         table = table[np.argsort(table.frames, kind='stable')]
