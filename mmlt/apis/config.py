@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from mmengine.config import Config, ConfigDict, DictAction
@@ -48,7 +48,7 @@ _RUNNER_EXTRAS = (
 _MAX_AUTO_AREA = 1088 * 608
 
 
-def load_config(path: str | Path, data_root: str | Path | None = None, options: Iterable[str] = ()) -> Config:
+def load_config(path: str | Path, data_root: str | Path | None = None, options: Iterable[str] = (), **reading: Unpack[ReadOptions]) -> Config:
     """Read a config.
 
     Example:
@@ -58,11 +58,13 @@ def load_config(path: str | Path, data_root: str | Path | None = None, options: 
         path: A file, or the name of a shipped config, with or without ``configs/`` and ``.py``.
         data_root: Replaces every dataset's ``data_root``.
         options: Overrides, each ``KEY=VALUE`` in MMEngine's syntax.
+        **reading: How every dataset is read; see `find_sequences`.
     """
     cfg = Config.fromfile(path if Path(path).expanduser().is_file() else shipped_config(str(path)))
-    if data_root is not None:
-        for dataset in datasets_of(cfg):
+    for dataset in datasets_of(cfg):
+        if data_root is not None:
             dataset.data_root = str(data_root)
+        dataset.update({name: value for name, value in reading.items() if value})
     for option in options:
         _override(cfg, option)
     return cfg
@@ -136,7 +138,7 @@ def datasets_of(cfg: Config, loaders: Iterable[str] = LOADERS) -> Iterator[Confi
     """The configs of the datasets behind some loaders, out of any wrappers."""
     for name in loaders:
         if loader := cfg.get(name):
-            yield from _unwrapped(loader.dataset)
+            yield from _unwrapped(loader.get('dataset', {}))
 
 
 def _unwrapped(dataset: ConfigDict) -> Iterator[ConfigDict]:

@@ -106,8 +106,8 @@ def build_stored(config: Mapping[str, Any], source: Path) -> OnlineTracker:
             f"{source} holds a {config['type']}, which is not one of mmlt's trackers. Use `mmlt test`."
         )
     settings = {key: config[key] for key in _TRACKING_SETTINGS if key in config}
-    if issubclass(tracker, JointTracker):
-        vetting.check_unbuilt(config.get('reid_head'))
+    if issubclass(tracker, JointTracker) and 'reid_head' in config:
+        vetting.check_unbuilt(config['reid_head'])
         settings['reid_head'] = None
     network = vetting.vetted({key: config[key] for key in config if key not in settings})
     with _building, _no_imports(vetting), _weights_limited_by(source):

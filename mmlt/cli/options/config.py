@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmlt.cli.options.data import add_read_options, read_options
+
 if TYPE_CHECKING:
     from mmengine.config import Config
 
@@ -16,13 +18,14 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--cfg-options', nargs='+', action='extend', default=[], metavar='KEY=VALUE', help='config overrides'
     )
+    add_read_options(parser)
 
 
-def config_from(args: argparse.Namespace) -> 'Config':
-    """The config that ``args.config`` and the options of `add_config_options` describe."""
+def config_from(args: argparse.Namespace, path: str | None = None) -> 'Config':
+    """The config at ``path``, by default ``args.config``, with the options of `add_config_options`."""
     from mmlt.apis.config import load_config
 
-    return load_config(args.config, data_root=args.data_root, options=args.cfg_options)
+    return load_config(path or args.config, args.data_root, args.cfg_options, **read_options(args))
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
