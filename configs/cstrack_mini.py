@@ -1,4 +1,4 @@
-# The half split of the mini set. It is too small to spare updates, so gradients are not accumulated.
+# CSTrack on the half split of the mini set. That is too small to spare updates, so nothing is accumulated.
 _base_ = ['_base_/cstrack.py', '_base_/mini.py']
 
 model = dict(loss_scale=8)

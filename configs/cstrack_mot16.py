@@ -1,3 +1,4 @@
+# CSTrack as published, on MOT16.
 _base_ = '_base_/cstrack.py'
 
 train_dataloader = dict(dataset=dict(roots=['MOT16/train']))

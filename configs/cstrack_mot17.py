@@ -1,1 +1,2 @@
+# CSTrack as published, on MOT17.
 _base_ = '_base_/cstrack.py'

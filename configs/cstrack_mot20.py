@@ -1,3 +1,4 @@
+# CSTrack as published, on MOT20.
 _base_ = '_base_/cstrack.py'
 
 model = dict(head=dict(max_detections=6144))  # for crowds of 300 and more

@@ -1,4 +1,4 @@
-# The half split of the mini set, for as many epochs as the other trackers get.
+# CTracker on the half split of the mini set, for as many epochs as the other trackers get.
 _base_ = ['_base_/ctracker.py', '_base_/mini.py']
 
 model = dict(

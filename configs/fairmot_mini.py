@@ -1,4 +1,4 @@
-# The half split of the mini set, from random weights.
+# FairMOT on the half split of the mini set, from random weights.
 _base_ = ['_base_/fairmot.py', '_base_/mini.py']
 
 model = dict(backbone=dict(pretrained=None))

@@ -1,3 +1,4 @@
+# FairMOT as published, on MOT15.
 _base_ = '_base_/fairmot.py'
 
 model = dict(association=dict(score_threshold=0.3))

@@ -1,5 +1,5 @@
+# FairMOT as published, on MOT16.
 _base_ = '_base_/fairmot.py'
-
 
 train_dataloader = dict(dataset=dict(roots=['MOT16/train']))
 val_dataloader = dict(dataset=dict(roots=['MOT16/train']))

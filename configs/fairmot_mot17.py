@@ -1,1 +1,2 @@
+# FairMOT as published, on MOT17.
 _base_ = '_base_/fairmot.py'

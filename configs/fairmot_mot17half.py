@@ -1,4 +1,4 @@
-# Trains on the first half of each MOT17 training sequence, and scores the second.
+# FairMOT, trained on the first half of each MOT17 training sequence and scored on the second.
 _base_ = '_base_/fairmot.py'
 
 train_dataloader = dict(dataset=dict(split='first-half'))

@@ -7,8 +7,6 @@ from tests.conftest import REPO
 TINY = REPO / 'tests' / 'tiny.py'
 GS = 'model.reid_head.type=GroupSoftmaxReIDHead'
 NO_VALIDATION = 'val_cfg=None', 'val_dataloader=None', 'val_evaluator=None'
-#: On a GPU, atomics and cuDNN's tuning keep two runs from being equal bit for bit.
-ON_THE_CPU = '--device', 'cpu'
 
 
 def run(*words):
@@ -16,8 +14,8 @@ def run(*words):
 
 
 def train(data, work, *options, flags=(), config=TINY):
-    """Train on the CPU without validation, and return the exit status."""
-    places = '--data-root', data, '--work-dir', work, *ON_THE_CPU
+    """Train without validation, and return the exit status."""
+    places = '--data-root', data, '--work-dir', work
     return run('train', config, *places, *flags, '--cfg-options', *NO_VALIDATION, *options)
 
 

@@ -1,5 +1,8 @@
 """Every shipped config builds, takes a step that reaches every parameter, and loads from a checkpoint."""
 
+import re
+from fnmatch import fnmatch
+
 import pytest
 import torch
 from mmengine.config import Config
@@ -8,8 +11,9 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
-from mmlt.apis.config import load_config, resolve_auto
+from mmlt.apis.config import check_datasets, datasets_of, load_config, resolve_auto
 from mmlt.core.errors import MmltError
+from mmlt.core.shipped import shipped_configs
 from mmlt.engine.checkpoint import describe_model, load_model
 from mmlt.registry import DATASETS, HOOKS, MODELS, PARAM_SCHEDULERS, TRANSFORMS
 from tests.conftest import REPO
@@ -102,3 +106,22 @@ def assert_loads(cfg, model, path):
     torch.save({'meta': describe_model(cfg.model), 'state_dict': model.state_dict()}, path)
     torch.testing.assert_close(load_model(path, 'cpu').head.state_dict(), model.head.state_dict())
     path.unlink()
+
+
+def test_the_index_names_every_config():
+    patterns = []
+    for name in re.findall(r'`([\w/*{},]+)`', (REPO / 'docs' / 'configs.md').read_text()):
+        head, *rest = re.split('[{}]', name)
+        patterns += [head + choice + rest[1] for choice in rest[0].split(',')] if rest else [head]
+    assert [name for name in shipped_configs() if not any(fnmatch(name, p) for p in patterns)] == []
+
+
+@pytest.mark.parametrize('page', ['configs.md', 'training.md'])
+def test_the_configs_in_the_docs_build_their_training_sets(page, scene, tmp_path):
+    (example,) = re.findall(r'```python\n(_base_.*?)```', (REPO / 'docs' / page).read_text(), re.DOTALL)
+    (tmp_path / 'mine.py').write_text(example)
+    cfg = load_config(tmp_path / 'mine.py', scene)
+    next(datasets_of(cfg)).update(roots=['.'], split='all')
+    check_datasets(cfg, ['train_dataloader'])
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        assert len(DATASETS.build(cfg.train_dataloader.dataset)) == (96 if 'Repeat' in example else 48)

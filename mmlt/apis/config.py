@@ -44,11 +44,19 @@ _RUNNER_EXTRAS = (
     'sync_bn',
 )
 
+#: Besides None, the values with which a reading option leaves a dataset's own setting alone.
+_UNSET = {'frame_offset': 0, 'class_map': {}}
+
 #: An automatic input size has at most as many pixels as the papers' 1088x608.
 _MAX_AUTO_AREA = 1088 * 608
 
 
-def load_config(path: str | Path, data_root: str | Path | None = None, options: Iterable[str] = (), **reading: Unpack[ReadOptions]) -> Config:
+def load_config(
+    path: str | Path,
+    data_root: str | Path | None = None,
+    options: Iterable[str] = (),
+    **reading: Unpack[ReadOptions],
+) -> Config:
     """Read a config.
 
     Example:
@@ -61,10 +69,11 @@ def load_config(path: str | Path, data_root: str | Path | None = None, options: 
         **reading: How every dataset is read; see `find_sequences`.
     """
     cfg = Config.fromfile(path if Path(path).expanduser().is_file() else shipped_config(str(path)))
+    given = {name: value for name, value in reading.items() if value not in (None, _UNSET.get(name))}
     for dataset in datasets_of(cfg):
         if data_root is not None:
             dataset.data_root = str(data_root)
-        dataset.update({name: value for name, value in reading.items() if value})
+        dataset.update(given)
     for option in options:
         _override(cfg, option)
     return cfg
@@ -179,9 +188,9 @@ def resolve_auto(cfg: Config, trained: Mapping[str, Any] | None = None) -> None:
     wanted = [key for key in ('classes', 'input_size') if cfg.model.get(key) == 'auto']
     if not wanted:
         return
-    found = trained or _measure(
-        [s for dataset in datasets_of(cfg, ['train_dataloader']) for s in sequences_of(dataset)]
-    )
+    with _silence():  # Building the dataset repeats the reader's remarks.
+        datasets = datasets_of(cfg, ['train_dataloader'])
+        found = trained or _measure([sequence for dataset in datasets for sequence in sequences_of(dataset)])
     for key in wanted:
         cfg.model[key] = found[key]
         logger.info(f'model.{key} = {found[key]}')

@@ -38,12 +38,17 @@ def hold_out(cfg: Config, seen: SeenFrames | None = None) -> None:
 
     boundary = round(1 - share, 6)
     kept = [sequence.split((0, boundary)) for sequence in training]
-    held = filter(None, map(seen.add('trained', kept).unseen, testing))
-    scorable = [sequence for sequence in held if not sequence.unscorable]
-    if not (any(map(_has_boxes, kept)) and any(map(_has_boxes, scorable))):
+    seen = seen.add('trained', kept)
+    held = [part for part in map(seen.unseen, testing) if part and not part.unscorable]
+    if not (any(map(_has_boxes, kept)) and any(map(_has_boxes, held))):
         return
     for dataset in datasets:
         dataset.split = (0, boundary)
+    # Validation may report on the held-out frames, but must not choose an epoch by them.
+    for_testing = SeenFrames().add('selected', held)
+    validated = filter(None, map(seen.unseen, preview_sequences(cfg, 'val_dataloader')))
+    if any(map(for_testing.uses, validated)) and 'checkpoint' in cfg.get('default_hooks', {}):
+        cfg.default_hooks.checkpoint.save_best = None
     logger.warning(
         f'The test set has only training videos, so the last {share:.0%} of each is held out for testing. '
         'To train on every frame, add --cfg-options hold_out=0.'

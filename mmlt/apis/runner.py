@@ -119,9 +119,9 @@ def test(
     metric = next((m for m in runner.test_evaluator.metrics if isinstance(m, MOTMetric)), None)
     if metric is None:
         raise MmltError(f'The config has no MOTMetric. Its own metrics are in the log, in {runner.log_dir}.')
-    has_submission = any(sequence.annotations is None for sequence in metric.sequences)
-    logger.info(f'Results are in {metric.out_dir}' + (', with submission.zip.' if has_submission else '.'))
-    if not (metric.report or has_submission or metric.left_out()):
+    logger.info(f'Results are in {metric.out_dir}' + (', with submission.zip.' if metric.submission else '.'))
+    lacks_ground_truth = any(sequence.annotations is None for sequence in metric.sequences)
+    if not (metric.report or lacks_ground_truth or metric.left_out()):
         raise MmltError('The test frames have no tracks to score. Check their annotations, and the split.')
     return (is_main_process() and metric.report) or {}
 

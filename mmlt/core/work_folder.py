@@ -87,7 +87,7 @@ def _expand(pattern: Path) -> Path | None:
         return _furthest(matches)
     if pattern.name.startswith('best_') and (newest := newest_checkpoint(pattern.parent)):
         logger.warning(
-            f'{pattern.parent} has no best checkpoint, since its run had no frames to validate on.'
+            f'{pattern.parent} has no best checkpoint, since its run had no frames to choose one by.'
         )
         return newest
     return None

@@ -44,6 +44,7 @@ class MOTMetric(BaseMetric):
 
     Attributes:
         report: All scores of the last evaluation, as ``mmlt eval --json`` writes them, if any.
+        submission: The zip of the last evaluation, if it made one.
         seen: The frames that have shaped the model, which are tracked but not scored. `DatasetHook` sets it.
         made_by: The ``model`` and the ``settings``, for the record of the results. `DatasetHook` sets it.
     """
@@ -61,6 +62,7 @@ class MOTMetric(BaseMetric):
         self.out_dir, self.head_threshold = out_dir, head_threshold
         self.include_seen = include_seen
         self.report: Report | None = None
+        self.submission: Path | None = None
         self.seen = SeenFrames()
         self.made_by: dict[str, Any] = {}
 
@@ -130,22 +132,17 @@ class MOTMetric(BaseMetric):
         return _flatten(self.report)
 
     def _write(self, sequences: list[VideoSequence], tables: dict[str, BoxTable]) -> None:
-        bare = [sequence for sequence in sequences if sequence.annotations is None]
         if self.out_dir is None:
-            if bare:
+            if bare := sum(sequence.annotations is None for sequence in sequences):
                 print_log(
-                    f'{len(bare)} sequences have no ground truth. Set out_dir to keep their tracks.',
-                    'current',
+                    f'{bare} sequences have no ground truth. Set out_dir to keep their tracks.', 'current'
                 )
             return
         for sequence in sequences:
             with ResultFiles(Path(self.out_dir), VideoInfo.of_sequence(sequence), self.made_by) as files:
                 files.write_table(tables[sequence.name])
+        self.submission = write_submission(self.out_dir, sequences)
         print_log(f'Results are in {self.out_dir}', 'current')
-        if bare:
-            print_log(
-                f'No ground truth to score by. Submit {write_submission(self.out_dir, sequences)}', 'current'
-            )
 
 
 def tracks_of(frame: Any) -> Tracks:

@@ -48,6 +48,7 @@ def test_a_benchmark_holds_frames_out_only_if_it_has_no_others(has_test_folder, 
     cfg = load_config('fairmot_gs_mot20', tmp_path, options)
     hold_out(cfg)
     assert sequences_of(cfg.train_dataloader.dataset)[0].frames == frames
+    assert (cfg.default_hooks.checkpoint.save_best is None) == (len(frames) < 10)
 
 
 def test_the_config_for_users_data_trains_selects_and_tests_on_different_frames(scene):
@@ -82,7 +83,12 @@ def test_training_frames_choose_nothing_and_are_remembered_through_fine_tuning(t
 
 def test_frames_that_chose_the_best_epoch_do_not_score_it(tmp_path):
     sequence = clip(tmp_path / 'data/gate')
-    options = *DEFAULTS, 'hold_out=0.4', 'train_cfg.max_epochs=2', 'train_cfg.val_interval=1'
+    options = (
+        *DEFAULTS,
+        'train_dataloader.dataset.split=(0,0.6)',
+        'train_cfg.max_epochs=2',
+        'train_cfg.val_interval=1',
+    )
     cfg = load_config(TINY, sequence.parent, [*options, 'val_dataloader.dataset.split=(0,0.8)'])
     last = runner.train(cfg, tmp_path / 'run')
     (best,) = last.parent.glob('best_*.pth')

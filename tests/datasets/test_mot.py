@@ -4,10 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
+from mmlt.core.dialects import DIALECTS
 from mmlt.core.errors import MmltError
+from mmlt.core.formats import Annotations, ImageFootage, build_sequence
 from mmlt.datasets import MOTDataset, SeededSampler, VideoSampler
 from mmlt.datasets.transforms import ColorGain, LoadFrames, RandomWarp, SplitMosaic
 from tests.mot_files import write_file, write_images
+from tests.runs import TINY, run, weights
 
 
 def sequence(folder, rows, frames=4):
@@ -128,3 +131,45 @@ def test_colour_gains_are_those_of_hsv(seed):
     np.random.seed(seed)
     expected = 255 * cv2.cvtColor(np.float32(hsv), cv2.COLOR_HSV2BGR)
     np.testing.assert_allclose(ColorGain()({'img': image})['img'], expected, atol=1.01)
+
+
+@pytest.fixture
+def mixed(tmp_path, monkeypatch):
+    """Three stills of different sizes with no ids, and a video annotated at every fifth frame but one."""
+
+    def build(name, sizes, ids, **options):
+        paths = {frame: tmp_path / f'{name}-{frame}.jpg' for frame in sizes}
+        for frame, (width, height) in sizes.items():
+            cv2.imwrite(str(paths[frame]), np.full((height, width, 3), 99, np.uint8))
+        frames = [frame for frame in sizes if frame not in options.get('unannotated', ())]
+        rows = Annotations(frames, [ids] * len(frames), [[20, 10, 40, 60]] * len(frames), [0] * len(frames))
+        return build_sequence(
+            name, tmp_path, ['pedestrian'], rows, ImageFootage(paths), dialect=DIALECTS['cvat'], **options
+        )
+
+    sequences = [
+        build('stills', {0: (64, 80), 1: (200, 90), 2: (70, 70)}, -1, stills=True),
+        build(
+            'video', dict.fromkeys(range(0, 25, 5), (160, 96)), 7, frames=range(0, 25, 5), unannotated=[10]
+        ),
+    ]
+    monkeypatch.setattr(
+        'mmlt.datasets.roots.find_sequences',
+        lambda path, split, *options: [s.split(split) for s in sequences],
+    )
+    return tmp_path
+
+
+def test_pairs_stay_among_the_usable_frames_of_a_video(mixed):
+    dataset = MOTDataset('.', [], mixed, pair_gap=1)
+    pairs = [sorted([sample['frame'], sample['partner']['frame']]) for sample in dataset]
+    assert pairs == [[0, 0], [1, 1], [2, 2], [0, 5], [0, 5], [15, 20], [15, 20]]
+
+
+def test_stills_train_beside_a_video_and_only_the_video_is_scored(mixed, capsys):
+    options = '--data-root', mixed, '--work-dir', mixed / 'run', '--cfg-options', 'model.input_size=auto'
+    assert run('train', TINY, *options) == 0
+    assert weights(mixed / 'run')['reid_head.counts'].max() == 4
+    assert run('test', TINY, mixed / 'run', *options) == 0
+    table = capsys.readouterr().out
+    assert 'video' in table and 'stills' not in table

@@ -8,7 +8,7 @@ from mmlt.apis.demo.scene import write_scene
 from mmlt.core.work_folder import training_in
 from mmlt.engine.checkpoint import read_checkpoint
 from mmlt.evaluation import MOTMetric
-from tests.runs import GS, ON_THE_CPU, TINY, derived, run, snapshot, train, weights
+from tests.runs import GS, TINY, derived, run, snapshot, train, weights
 
 TWO_EPOCHS = GS, 'train_cfg.max_epochs=2'
 
@@ -235,7 +235,7 @@ def test_resuming_a_named_file_deletes_nothing_that_it_names(clip, tmp_path):
     earlier = (tmp_path / 'run/epoch_1.pth').read_bytes()
 
     options = 'train_cfg.max_epochs=2', 'default_hooks.checkpoint.save_best=[mot/HOTA,mot/MOTA]'
-    places = '--data-root', clip, '--work-dir', tmp_path / 'run', *ON_THE_CPU
+    places = '--data-root', clip, '--work-dir', tmp_path / 'run'
     assert run('train', TINY, *places, '--resume', tmp_path / 'shared.pth', '--cfg-options', *options) == 0
     assert precious.read_text() == 'mine'
     assert [path.name for path in (tmp_path / 'run').glob('epoch_*')] == ['epoch_2.pth']

@@ -7,7 +7,7 @@ from mmlt.apis import runner
 from mmlt.apis.config import load_config
 from mmlt.apis.demo.scene import write_scene
 from tests.conftest import REPO
-from tests.runs import ON_THE_CPU, TINY, run, weights
+from tests.runs import TINY, run, weights
 
 
 def launch(script, *words, **env):
@@ -57,7 +57,7 @@ def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
 def test_three_ranks_with_two_unequal_videos_score_as_one_process(trained, tmp_path, capsys):
     write_scene(tmp_path / 'data' / 'short', frames=3, size=(160, 96))
     write_scene(tmp_path / 'data' / 'long', frames=300, size=(160, 96))
-    options = *ON_THE_CPU, '--data-root', tmp_path / 'data', '--work-dir'
+    options = '--data-root', tmp_path / 'data', '--work-dir'
     assert run('test', TINY, trained, *options, tmp_path / 'one') == 0
     together = launch('dist_test.sh', TINY, trained, 3, *options, tmp_path / 'three')
     assert table(together) == table(capsys.readouterr().out)
