@@ -47,7 +47,10 @@ def read_archive(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> 
         refuse(~np.isfinite(norms), 'has an embedding that is not finite. Delete it.')
         embeddings /= np.maximum(norms, 1e-12)[:, None]
     check_units(rows[:, 1:5], None, path)
-    refuse((rows[:, 3:5] < rows[:, 1:3]).any(axis=1), 'ends before it begins. Give corners, and not sizes.')
+    refuse(
+        (rows[:, 3] < rows[:, 1]) | (rows[:, 4] < rows[:, 2]),
+        'ends before it begins. Give corners, and not sizes.',
+    )
     nothing = np.full(len(rows), -1)
     table = BoxTable(
         frames.astype(np.int64), nothing, rows[:, 1:5], rows[:, 5], nothing, embeddings=embeddings

@@ -64,7 +64,8 @@ class _SequenceFolder:
         info, options = self._info, self._options
         images = self._image_names()
         truth = _file_in(self._folder, *_TRUTH)
-        rows = Rows(truth, options.frame_offset, timestamps=images and images.timestamps) if truth else None
+        timestamps = images.timestamps if images else None
+        rows = Rows(truth, options.frame_offset, timestamps=timestamps) if truth else None
         dialect = self._dialect(rows)
 
         footage: Footage | None = None
