@@ -4,3 +4,4 @@ _base_ = 'fairmot_recommended_mini.py'
 model = dict(input_size=(384, 224))
 train_cfg = dict(max_epochs=2)
 train_dataloader = dict(batch_size=8)
+auto_scale_lr = dict(base_batch_size=8)

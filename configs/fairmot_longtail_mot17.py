@@ -1,7 +1,6 @@
 # The long-tail paper's full method, at its settings for MOT17.
 _base_ = 'fairmot_gs_mot17.py'
 
-
 train_dataloader = dict(
     dataset=dict(
         sva=dict(type='TailTrajectoryContinuation', tail_threshold=120),

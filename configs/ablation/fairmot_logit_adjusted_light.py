@@ -1,3 +1,4 @@
+# The light FairMOT with logit adjustment.
 _base_ = '../fairmot_light.py'
 
 model = dict(reid_head=dict(loss=dict(type='LogitAdjustedIdentityLoss')))

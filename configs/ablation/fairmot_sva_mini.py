@@ -1,3 +1,4 @@
+# FairMOT with SVA, on the half split of the mini set.
 _base_ = '../fairmot_mini.py'
 
 train_dataloader = dict(

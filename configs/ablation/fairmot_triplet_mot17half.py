@@ -1,3 +1,4 @@
+# FairMOT with triplet loss, on the half split of MOT17.
 _base_ = '../fairmot_mot17half.py'
 
 model = dict(reid_head=dict(loss=dict(type='TripletIdentityLoss')))

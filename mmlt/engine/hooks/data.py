@@ -169,9 +169,9 @@ class IdentityHook(Hook):
 
     @staticmethod
     def _fill(head: ReIDHead, identities: Identities, resumed: bool) -> None:
-        counts, fingerprint, _ = identities
+        counts, fingerprint, videos = identities
         same, known, earlier_counts = head.knows(fingerprint), head.num_identities, head.counts.clone()
-        head.fill(counts, fingerprint)
+        head.fill(counts, fingerprint, videos)
         if resumed and not (same and head.counts.equal(earlier_counts)):
             raise MmltError(
                 'The identities or their counts have changed since this run began, so it cannot be resumed. '

@@ -1,5 +1,6 @@
 """Heads, which turn feature maps into boxes, embeddings and losses."""
 
+from mmlt.models.heads.appearance import AppearanceHead as AppearanceHead
 from mmlt.models.heads.center import CenterHead as CenterHead
 from mmlt.models.heads.center import IoUCenterHead as IoUCenterHead
 from mmlt.models.heads.cstrack import CSTrackHead as CSTrackHead

@@ -4,6 +4,7 @@ MMEngine wraps the model and builds the optimiser before anything can count iden
 are fixed, and `IdentityHook` fills in their contents from the data.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from mmlt.longtail.group_softmax import embedding_scale, group_cross_entropy, me
 from mmlt.longtail.groups import group_identities
 from mmlt.registry import MODELS
 
+EMBED_DIM = 128
+
 
 class ReIDHead(nn.Module):
     """A linear classifier on scaled unit embeddings, of which the first N rows are in use.
@@ -24,33 +27,45 @@ class ReIDHead(nn.Module):
         embed_dim: Length of an embedding.
         max_identities: Rows allocated.
         bias: Whether the classifier has one.
+        loss_weight: Multiplies the loss.
 
     Attributes:
         counts: (max_identities,) boxes of each identity. A row in use has at least 1, and the rest 0.
         fingerprint: (32,) a digest of the identity list. Zero until the head is filled.
+        videos: (max_identities,) the video that each identity is in.
         num_identities: N, or None until the head is filled.
     """
 
     counts: Tensor
     fingerprint: Tensor
+    videos: Tensor
 
-    def __init__(self, embed_dim: int = 128, max_identities: int = 16384, bias: bool = True) -> None:
+    def __init__(
+        self,
+        embed_dim: int = EMBED_DIM,
+        max_identities: int = 16384,
+        bias: bool = True,
+        loss_weight: float = 1.0,
+    ) -> None:
         super().__init__()
+        self.loss_weight = loss_weight
         self.classifier = nn.Linear(embed_dim, max_identities, bias)
         self.register_buffer('counts', torch.zeros(max_identities, dtype=torch.int64))
         self.register_buffer('fingerprint', torch.zeros(32, dtype=torch.uint8))
+        self.register_buffer('videos', torch.zeros_like(self.counts), persistent=False)
         self.num_identities: int | None = None
 
     def knows(self, fingerprint: bytes) -> bool:
         """Whether the classifier was filled for this list of identities."""
         return bytes(self.fingerprint.tolist()) == fingerprint
 
-    def fill(self, counts: np.ndarray, fingerprint: bytes) -> None:
+    def fill(self, counts: np.ndarray, fingerprint: bytes, videos: np.ndarray | None = None) -> None:
         """Take the training set's identities. Other ones than before reset the classifier.
 
         Args:
             counts: (N,) boxes of each. One with no boxes keeps its row, and counts as having one.
             fingerprint: 32 bytes that tell this list of identities from any other.
+            videos: (N,) the number of the video that each is in. By default they are all in one.
         """
         if len(counts) > len(self.counts):
             raise MmltError(
@@ -62,6 +77,7 @@ class ReIDHead(nn.Module):
                 torch.default_generator.manual_seed(torch.initial_seed())  # the same on every rank
                 self._reset()
         self.counts.zero_()[: len(counts)] = torch.as_tensor(counts).clamp(min=1)
+        self.videos[: len(counts)] = 0 if videos is None else torch.as_tensor(videos)
         self.fingerprint.copy_(torch.tensor(list(fingerprint)))
         self._read_counts()
 
@@ -78,7 +94,7 @@ class ReIDHead(nn.Module):
             )
         with torch.autocast(embeddings.device.type, enabled=False):
             each = self._losses(F.normalize(embeddings.float()), identities)
-        return mean_of_known(each, identities)
+        return self.loss_weight * mean_of_known(each, identities)
 
     def _losses(self, embeddings: Tensor, identities: Tensor) -> Tensor:
         """(M,) losses of unit embeddings. Those of identity -1 need only be finite."""
@@ -112,16 +128,18 @@ class SoftmaxReIDHead(ReIDHead):
         embed_dim: Length of an embedding.
         max_identities: Rows allocated.
         bias: Whether the classifier has one.
+        loss_weight: Multiplies the loss.
     """
 
     def __init__(
         self,
         loss: dict[str, Any] | None = None,
-        embed_dim: int = 128,
+        embed_dim: int = EMBED_DIM,
         max_identities: int = 16384,
         bias: bool = True,
+        loss_weight: float = 1.0,
     ) -> None:
-        super().__init__(embed_dim, max_identities, bias)
+        super().__init__(embed_dim, max_identities, bias, loss_weight)
         self.criterion = MODELS.build(loss or dict(type='IdentityLoss'))
 
     def _losses(self, embeddings: Tensor, identities: Tensor) -> Tensor:
@@ -150,6 +168,8 @@ class GroupSoftmaxReIDHead(ReIDHead):
         embed_dim: Length of an embedding.
         max_identities: Rows allocated.
         bias: Whether the classifier has one.
+        loss_weight: Multiplies the loss.
+        by_video: An identity meets only those of its own video, so that the scene cannot give it away.
 
     Attributes:
         groups: (max_identities,) each identity's group.
@@ -162,12 +182,14 @@ class GroupSoftmaxReIDHead(ReIDHead):
         self,
         num_groups: int = 3,
         others: bool = True,
-        embed_dim: int = 128,
+        embed_dim: int = EMBED_DIM,
         max_identities: int = 16384,
         bias: bool = True,
+        loss_weight: float = 1.0,
+        by_video: bool = False,
     ) -> None:
-        super().__init__(embed_dim, max_identities, bias)
-        self.num_groups = num_groups
+        super().__init__(embed_dim, max_identities, bias, loss_weight)
+        self.num_groups, self.by_video = num_groups, by_video
         self.others = nn.Linear(embed_dim, num_groups, bias) if others and num_groups > 1 else None
         self.register_buffer('groups', torch.zeros_like(self.counts), persistent=False)
         self._read_counts()
@@ -181,5 +203,8 @@ class GroupSoftmaxReIDHead(ReIDHead):
     def _losses(self, embeddings: Tensor, identities: Tensor) -> Tensor:
         scaled = embeddings * embedding_scale(self.num_identities or 0, self.num_groups)
         others = None if self.others is None else self.others(scaled)
-        groups = self.groups[: self.num_identities]
-        return group_cross_entropy(self._logits(scaled), identities, groups, others) / self.num_groups
+        logits, groups = self._logits(scaled), self.groups[: self.num_identities]
+        if self.by_video:
+            videos = self.videos[: self.num_identities]
+            logits = logits.masked_fill(videos != videos[identities.clamp(min=0), None], -math.inf)
+        return group_cross_entropy(logits, identities, groups, others) / self.num_groups

@@ -22,6 +22,8 @@ class CSTrack(JointTracker):
         loss_scale: Multiplies every loss. The published rate of SGD suits a sum over 64 images, not a mean.
     """
 
+    takes_appearance_head = True
+
     def __init__(
         self,
         backbone: dict[str, Any],
@@ -36,6 +38,7 @@ class CSTrack(JointTracker):
         init_cfg: dict[str, Any] | None = None,
         identity_weight: float = 0.02,
         loss_scale: float = 64.0,
+        appearance_head: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(
             backbone,
@@ -48,6 +51,7 @@ class CSTrack(JointTracker):
             suppression,
             data_preprocessor,
             init_cfg,
+            appearance_head,
         )
         self.identity_weight, self.loss_scale = identity_weight, loss_scale
 
@@ -57,6 +61,7 @@ class CSTrack(JointTracker):
         """The weighted box, objectness, class and identity losses."""
         features = self.encode(inputs[:, 0])
         targets = batch_targets(data_samples).to(inputs.device)
-        identity = self.reid_head.loss(self.head.embeddings(features, targets), targets.identities)
-        losses = {**self.head.loss(features, targets), 'loss_identity': self.identity_weight * identity}
+        maps = self.maps_of(features)
+        identity = self.identity_loss(features, targets, self.head.embeddings(maps, targets))
+        losses = {**self.head.loss(maps, targets), 'loss_identity': self.identity_weight * identity}
         return {name: self.loss_scale * value for name, value in losses.items()}

@@ -8,7 +8,7 @@ from mmdet.structures import TrackDataSample
 from torch import Tensor, nn
 
 from mmlt.models.mot.joint import JointTracker
-from mmlt.models.targets import batch_targets
+from mmlt.models.targets import Targets, batch_targets
 from mmlt.registry import MODELS
 
 
@@ -18,6 +18,8 @@ class FairMOT(JointTracker):
 
     The arguments are those of `JointTracker`.
     """
+
+    takes_appearance_head = True
 
     def __init__(
         self,
@@ -31,6 +33,7 @@ class FairMOT(JointTracker):
         suppression: Mapping[str, Any] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
+        appearance_head: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(
             backbone,
@@ -43,6 +46,7 @@ class FairMOT(JointTracker):
             suppression,
             data_preprocessor,
             init_cfg,
+            appearance_head,
         )
         self.log_variances = nn.Parameter(torch.tensor([-1.85, -1.05]))  # of detection, of identity
 
@@ -50,10 +54,12 @@ class FairMOT(JointTracker):
         self, inputs: Tensor, data_samples: Sequence[TrackDataSample], **kwargs: Any
     ) -> dict[str, Tensor]:
         """The weighted total as ``loss``, and its unweighted parts for the log."""
-        (features,) = self.encode(inputs[:, 0])
-        targets = batch_targets(data_samples)
-        parts, embeddings = self.head.loss(features, targets)
-        identity = self.reid_head.loss(embeddings, targets.identities.to(inputs.device, non_blocking=True))
+        return self.loss_of(self.encode(inputs[:, 0]), batch_targets(data_samples))
+
+    def loss_of(self, features: Sequence[Tensor], targets: Targets) -> dict[str, Tensor]:
+        """`loss`, from what `encode` returned and the targets on the host."""
+        parts, embeddings = self.head.loss(features[0], targets)
+        identity = self.identity_loss(features, targets.to(embeddings.device), embeddings)
         tasks = torch.stack([torch.stack(list(parts.values())).sum(), identity])
         total = (torch.exp(-self.log_variances) * tasks + self.log_variances).mean()
         return {'loss_total': total, 'identity': identity, **parts}

@@ -133,3 +133,12 @@ def test_groups_follow_the_data_and_the_checkpoint():
 def test_an_unfilled_head_refuses_to_train(embeddings):
     with pytest.raises(MmltError, match='IdentityHook'):
         SoftmaxReIDHead(embed_dim=8).loss(embeddings, IDENTITIES)
+
+
+@pytest.mark.parametrize('others', [True, False])
+def test_by_video_no_other_videos_identity_has_a_say(others, embeddings):
+    head = filled(GroupSoftmaxReIDHead, others=others, by_video=True)
+    head.fill(np.array(COUNTS), b'x' * 32, videos=np.array([0, 0, 0, 1, 0, 1]))
+    head.loss(embeddings[:2], torch.tensor([0, 2])).backward()
+    touched = head.classifier.weight.grad[:6].any(1)
+    assert touched.tolist() == [True, others, others, False, True, False]
