@@ -1,61 +1,120 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from mmlt.apis import ablate
-from mmlt.apis.ablate.comparison import estimate
-from mmlt.core.metrics.embeddings import Sightings, embedding_quality
-from tests.runs import TINY, run
+from mmlt.apis.ablate import runs
+from mmlt.apis.ablate.intervals import Samples, estimate, mean_over_identities
+from tests.runs import TINY, run, weights
+
+BRIEF = 'train_dataloader.dataset.split=(0,0.2)', 'optim_wrapper.optimizer.lr=1e-4'
 
 
-def test_the_interval_is_the_paired_t_tests():
+def test_with_identities_that_all_agree_the_interval_is_the_paired_t_tests():
     values, reference = np.random.default_rng(0).normal(50, 2, (2, 4))
-    _, gap, margin = estimate(values, reference)
-    assert (gap - margin, gap + margin) == pytest.approx(
-        stats.ttest_rel(values, reference).confidence_interval()
-    )
+    _, gap, margin = estimate(*(Samples(v, np.tile(v[:, None], 9)) for v in (values, reference)))
+    expected = stats.ttest_rel(values, reference).confidence_interval()
+    assert (gap - margin, gap + margin) == pytest.approx(expected)
 
 
-def test_retrieval_on_a_worked_example():
-    # Person 1 is at 0 and 50 degrees; a trained person sits at 80. The ranks of the true match are 1 and 2.
-    angles = np.radians([0, 50, 80])
-    vectors = np.column_stack([np.cos(angles), np.sin(angles)])
-    seen = Sightings(
-        vectors, np.array([1, 1, 2]), np.array([0.0, 1, 1]), np.array([9, 9, 200]), np.array([1, 1, 0], bool)
-    )
-    scores = embedding_quality([seen, None])
-    assert (scores['combined'], scores['head'], scores['tail']) == (75, None, 75)
-    assert scores['similarity'] == [[round(np.cos(angles[1]), 3)]]
+@pytest.mark.parametrize('seed_luck, identity_luck', [(0.1, 10), (2, 1), (1, 6)])
+def test_the_interval_covers_the_truth_whichever_luck_is_greater(seed_luck, identity_luck):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        gains = 3 + rng.normal(0, identity_luck, 30) + rng.normal(0, seed_luck, (3, 1))
+        own = mean_over_identities([{('a', i): gain for i, gain in enumerate(row)} for row in gains])
+        _, gap, margin = estimate(own, Samples(0 * own.values, 0 * own.resampled))
+        covered.append(abs(gap - 3) < margin)
+    assert 0.88 < np.mean(covered) < 0.995
 
 
-def test_an_interrupted_ablation_continues(scene, trained, tmp_path, monkeypatch, capsys):
-    configs = [tmp_path / 'base.py', tmp_path / '=grouped.py']
-    configs[0].write_text(f'_base_ = {str(TINY)!r}\nload_from = {str(trained)!r}\n')
-    configs[1].write_text("_base_ = 'base.py'\nmodel = dict(reid_head=dict(type='GroupSoftmaxReIDHead'))\n")
-    command = 'ablate', *configs, '--seeds', 2, '--work-dir', tmp_path / 'out', '--data-root', scene
-    command += '--cfg-options', 'train_dataloader.dataset.split=(0,0.2)', 'optim_wrapper.optimizer.lr=1e-4'
-    folders, train = [], ablate.train
+@pytest.fixture
+def ablate(scene, trained, tmp_path):
+    """Runs the command on the scene under a name that the model has not seen, with a config for each text."""
+    data = shutil.copytree(scene / 'plaza', tmp_path / 'data' / 'yard').parent
+    (tmp_path / 'base.py').write_text(f'_base_ = {str(TINY)!r}\nload_from = {str(trained)!r}\n')
 
-    def interrupt_the_third(cfg, folder, **options):
-        folders.append(folder)
-        if len(folders) == 3:
-            raise KeyboardInterrupt
+    def ablate(*options, **texts):
+        for name, text in texts.items():
+            (tmp_path / f'{name}.py').write_text(f"_base_ = 'base.py'\n{text}\n")
+        configs = [tmp_path / f'{name}.py' for name in ('base', *texts)]
+        places = '--work-dir', tmp_path / 'out', '--data-root', data
+        return run('ablate', *configs, *places, '--seeds', 1, '--cfg-options', *BRIEF, *options)
+
+    return ablate
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    folders, train = [], runs.train
+
+    def record(cfg, folder, **options):
+        folders.append(None if any(folder.glob('*.pth')) else folder)
         return train(cfg, folder, **options)
 
-    monkeypatch.setattr(ablate, 'train', interrupt_the_third)
-    assert run(*command) == 130
-    assert run(*command) == 0
-    assert (len(folders), len(set(folders))) == (5, 4)
-    assert '| Tail | HOTA | IDF1 | MOTA | mAP |' in capsys.readouterr().out
-    with (tmp_path / 'out' / 'ablation.csv').open() as file:
-        rows = {(row['config'], row['subset'], row['metric']): row for row in csv.DictReader(file)}
-    assert float(rows["'=grouped", 'all', 'HOTA']['mean']) > 40
-    assert float(rows['base', 'all', 'mAP']['mean']) > 0
-    assert {'ablation.png', 'similarity.png', 'ablation.md'} <= {
-        path.name for path in (tmp_path / 'out').iterdir()
-    }
+    monkeypatch.setattr(runs, 'train', record)
+    return folders
 
-    assert run(*command, 'train_cfg.max_epochs=2') == 1
+
+def means(tmp_path):
+    with (tmp_path / 'out' / 'ablation.csv').open() as file:
+        return {
+            (r['config'], r['metric']): float(r['mean'] or 'nan')
+            for r in csv.DictReader(file)
+            if r['subset'] == 'all'
+        }
+
+
+def test_an_interrupted_ablation_continues(ablate, trainings, tmp_path, monkeypatch, capsys):
+    grouped = {'=grouped': "model = dict(reid_head=dict(type='GroupSoftmaxReIDHead'))"}
+    train = runs.train
+
+    def interrupt_the_third(*arguments, **options):
+        if len(trainings) == 2:
+            raise KeyboardInterrupt
+        return train(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, 'train', interrupt_the_third)
+        assert ablate('--seeds', 2, **grouped) == 130
+    assert ablate('--seeds', 2, **grouped) == 0
+    assert len(trainings) == len(set(trainings)) == 4
+    assert '| Tail | HOTA | IDF1 | MOTA | mAP |' in capsys.readouterr().out
+    assert means(tmp_path)["'=grouped", 'HOTA'] > 40
+    assert {'ablation.png', 'similarity.png', 'ablation.md'} <= {p.name for p in (tmp_path / 'out').iterdir()}
+
+    assert ablate('train_cfg.max_epochs=2') == 1
     assert 'other settings' in capsys.readouterr().err
+    (tmp_path / 'out' / 'ablation.md').write_text('my notes')
+    assert ablate() == 1 and (tmp_path / 'out' / 'ablation.md').read_text() == 'my notes'
+
+
+def test_changed_annotations_are_tested_or_trained_on_again(ablate, trainings, tmp_path):
+    def shift(in_frames):
+        labels = tmp_path / 'data' / 'yard' / 'gt' / 'gt.txt'
+        rows = np.loadtxt(labels, delimiter=',')
+        rows[np.isin(rows[:, 0], in_frames), 2] += 30
+        np.savetxt(labels, rows, '%g', ',')
+
+    assert ablate() == 0
+    before, first = means(tmp_path), weights(tmp_path / 'out/base/seed_0/epoch_1.pth')
+    shift(range(36, 49))
+    assert ablate() == 0
+    assert means(tmp_path)['base', 'HOTA'] < 0.8 * before['base', 'HOTA'] and trainings[1:] == [None]
+    shift([1])
+    assert ablate() == 0
+    assert trainings[2] and weights(tmp_path / 'out/base/seed_0.old1/epoch_1.pth').keys() == first.keys()
+
+
+def test_paired_variants_share_one_detector(ablate, trainings, tmp_path, capsys):
+    variants = dict(twin='', looks="model = dict(appearance_head=dict(type='AppearanceHead'))")
+    assert ablate('--paired', **variants) == 0
+    scores = means(tmp_path)
+    assert len(trainings) == 1 and scores['looks', 'HOTA'] > 40
+    assert scores['looks', 'mAP'] > max(90, scores['base', 'mAP'])
+    assert scores['twin', 'DetA'] == pytest.approx(scores['base', 'DetA'], abs=2)
+
+    assert ablate('--paired', wider='model = dict(head=dict(hidden_channels=8))') == 1
+    assert 'wider differs from base in model.head' in capsys.readouterr().err

@@ -1,93 +1,137 @@
 """Tables and plots that compare configs over seeds."""
 
-import csv
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from scipy import stats
 
-Runs = Mapping[str, Sequence[Mapping[str, Any]]]
+from mmlt.apis.ablate.intervals import Estimate, Samples, estimate, mean_over_identities
+from mmlt.core.metrics import Counts, Report, report
+from mmlt.core.metrics.resampling import ROUNDS, resample
+from mmlt.core.outputs import output, write_text
+from mmlt.core.tables import format_table
 
+REPORT_FILES = 'ablation.md', 'ablation.csv', 'ablation.png', 'similarity.png'
 SUBSETS = {'combined': 'All', 'head': 'Head', 'tail': 'Tail'}
-METRICS = ('HOTA', 'IDF1', 'MOTA', 'mAP')
+METRICS = 'HOTA', 'IDF1', 'MOTA', 'mAP', 'grey mAP', 'DetA', 'AssA', 'IDSW'
+
+_RETRIEVAL = 'mAP', 'grey mAP'
+_PLOTTED = 'HOTA', 'DetA', 'AssA', 'mAP'
+
+Table = Mapping[tuple[str, str, str], Estimate]
+"""By config, subset and metric."""
 
 
-class Estimate(NamedTuple):
-    """A mean over seeds, its difference from the first config's, and half that difference's 95% interval."""
+@dataclass(frozen=True)
+class Run:
+    """One config with one seed.
 
-    mean: float
-    difference: float
-    margin: float
+    Attributes:
+        counts: Of each sequence, by identity.
+        head_threshold: A track with more boxes than this is a head track.
+        embeddings: As `measure_embeddings` gives them; empty for a model that has none.
+    """
+
+    counts: Mapping[str, Counts]
+    head_threshold: int
+    embeddings: Mapping[str, Any]
+
+    @cached_property
+    def scores(self) -> Report:
+        """The tracking scores."""
+        return report(self.counts)
+
+    def precisions(self, metric: str, subset: str) -> dict[tuple[str, int], float]:
+        """The average precision, in percent, of each held-out identity in a subset."""
+        return {
+            (sequence, identity): 100 * precision
+            for sequence, identity, length, precision in self.embeddings.get(metric, ())
+            if subset == 'combined' or (length > self.head_threshold) == (subset == 'head')
+        }
 
 
-def estimate(values: np.ndarray, reference: np.ndarray) -> Estimate:
-    """Student's interval on differences paired by seed. One seed has no interval."""
-    gaps = values - reference
-    margin = stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps) if len(gaps) > 1 else np.nan
-    return Estimate(float(values.mean()), float(gaps.mean()), float(margin))
-
-
-def write_comparison(runs: Runs, folder: Path) -> str:
-    """Write ``ablation.{md,csv,png}`` and ``similarity.png``, and return the Markdown.
+def write_comparison(runs: Mapping[str, Sequence[Run]], folder: Path) -> str:
+    """Write the `REPORT_FILES`, and return the Markdown.
 
     Args:
-        runs: Each config's reports by seed, with their ``embeddings``. The first config is the reference.
+        runs: Each config's, by seed. The first config is the reference.
         folder: Where the files go.
     """
-    reference = next(iter(runs.values()))
-    table = {
-        (name, subset, metric): estimate(_values(reports, subset, metric), _values(reference, subset, metric))
-        for name, reports in runs.items()
-        for subset in SUBSETS
-        for metric in METRICS
-    }
-    names, seeds = list(runs), len(reference)
+    names, seeds, table = list(runs), len(next(iter(runs.values()))), _estimates(runs)
     markdown = _markdown(table, names, seeds)
-    (folder / 'ablation.md').write_text(markdown, encoding='utf-8')
-    with (folder / 'ablation.csv').open('w', newline='', encoding='utf-8') as file:
-        writer = csv.writer(file)
-        writer.writerow(['config', 'subset', 'metric', 'seeds', 'mean', 'difference', 'low', 'high'])
-        for (name, subset, metric), (mean, gap, margin) in table.items():
-            text = re.sub(r'^[=+\-@\t\r]', r"'\g<0>", name)  # or a spreadsheet would take it for a formula
-            numbers = ('' if np.isnan(x) else f'{x:.3f}' for x in (mean, gap, gap - margin, gap + margin))
-            writer.writerow([text, SUBSETS[subset].lower(), metric, seeds, *numbers])
+    write_text(folder / 'ablation.md', markdown, folder)
+    write_text(folder / 'ablation.csv', _csv(table, seeds), folder)
+    matrices = {name: matrix for name in names if (matrix := runs[name][0].embeddings.get('similarity'))}
     with rc_context({'text.parse_math': False}):
-        _plot_differences(table, names).savefig(folder / 'ablation.png', dpi=110)
-        matrices = {
-            name: m for name, reports in runs.items() if (m := reports[0]['embeddings'].get('similarity'))
-        }
+        figures = {'ablation.png': _plot_differences(table, names)}
         if matrices:
-            _plot_similarity(matrices).savefig(folder / 'similarity.png', dpi=110)
+            figures['similarity.png'] = _plot_similarity(matrices)
+        for name, figure in figures.items():
+            with output(folder / name, folder) as scratch:
+                figure.savefig(scratch, dpi=110)
     return markdown
 
 
-def _values(reports: Sequence[Mapping[str, Any]], subset: str, metric: str) -> np.ndarray:
-    if metric == 'mAP':
-        return np.array([report['embeddings'].get(subset) for report in reports], float)
-    return np.array(
-        [report[subset][metric] if report[subset]['boxes'] else None for report in reports], float
-    )
+def _estimates(runs: Mapping[str, Sequence[Run]]) -> Table:
+    every_run = [run for own in runs.values() for run in own]
+    table = {}
+    for subset in SUBSETS:
+        for metric, samples in _samples(every_run, subset).items():
+            by_config = list(map(Samples, *(np.split(part, len(runs)) for part in samples)))
+            for name, own in zip(runs, by_config, strict=True):
+                table[name, subset, metric] = estimate(own, by_config[0])
+    return {
+        (name, subset, metric): table[name, subset, metric]
+        for name in runs
+        for subset in SUBSETS
+        for metric in METRICS
+    }
 
 
-def _markdown(table: Mapping[tuple[str, str, str], Estimate], names: list[str], seeds: int) -> str:
-    lines = []
+def _samples(runs: list[Run], subset: str) -> dict[str, Samples]:
+    """Each metric, with a row for each run."""
+    samples = {
+        metric: mean_over_identities([run.precisions(metric, subset) for run in runs])
+        for metric in _RETRIEVAL
+    }
+    has_boxes = runs[0].scores[subset]['boxes'] > 0
+    resampled = resample([run.counts for run in runs], group=subset) if has_boxes else {}
+    for metric in set(METRICS) - set(_RETRIEVAL):
+        values = np.array([run.scores[subset][metric] if has_boxes else np.nan for run in runs], float)
+        samples[metric] = Samples(values, resampled.get(metric, np.full((len(runs), ROUNDS), np.nan)))
+    return samples
+
+
+def _markdown(table: Table, names: list[str], seeds: int) -> str:
+    tables = []
     for subset, title in SUBSETS.items():
-        lines += [f'| {title} | {" | ".join(METRICS)} |', '|---' * (len(METRICS) + 1) + '|']
-        for name in names:
-            cells = (_cell(table[name, subset, metric], name != names[0]) for metric in METRICS)
-            text = re.sub(r'[\\`*|<>\[\]]', r'\\\g<0>', name)
-            lines.append(f'| {text} | {" | ".join(cells)} |')
-        lines.append('')
+        rows = [
+            [name, *(_cell(table[name, subset, metric], name != names[0]) for metric in METRICS)]
+            for name in names
+        ]
+        padded = format_table([title, *METRICS], [rows], 'markdown')
+        tables.append(re.sub(' +', ' ', padded))  # aligned columns would be wider than a terminal
     note = (
-        f'Means of {seeds} seeds. In brackets: the difference from the first row, and its 95% interval '
-        '(Student, paired by seed). mAP is retrieval of held-out identities by their embeddings.\n'
+        f'Means of {seeds} seeds. In brackets: the difference from the first row, and its 95% interval over '
+        'seeds and identities. DetA measures detection. AssA, IDSW and mAP measure identity: mAP is '
+        'retrieval of held-out identities by their embeddings, and grey mAP the same on grey frames.\n'
     )
-    return '\n'.join([*lines, note])
+    return '\n\n'.join([*tables, note])
+
+
+def _csv(table: Table, seeds: int) -> str:
+    rows = []
+    for (name, subset, metric), (mean, gap, margin) in table.items():
+        numbers = ('' if np.isnan(x) else f'{x:.3f}' for x in (mean, gap, gap - margin, gap + margin))
+        rows.append([name, SUBSETS[subset].lower(), metric, str(seeds), *numbers])
+    header = 'config', 'subset', 'metric', 'seeds', 'mean', 'difference', 'low', 'high'
+    return format_table(header, [rows], 'csv') + '\n'
 
 
 def _cell(value: Estimate, compared: bool) -> str:
@@ -97,10 +141,10 @@ def _cell(value: Estimate, compared: bool) -> str:
     return f'{value.mean:.1f}' + (f' ({value.difference:+.1f}{margin})' if compared else '')
 
 
-def _plot_differences(table: Mapping[tuple[str, str, str], Estimate], names: list[str]) -> Figure:
+def _plot_differences(table: Table, names: list[str]) -> Figure:
     figure = Figure(figsize=(12, 1.5 + 0.45 * len(names)), layout='constrained')
-    panels = figure.subplots(1, len(METRICS), sharey=True)
-    for axes, metric in zip(panels, METRICS, strict=True):
+    panels = figure.subplots(1, len(_PLOTTED), sharey=True)
+    for axes, metric in zip(panels, _PLOTTED, strict=True):
         axes.axvline(0, color='grey', linewidth=1)
         for shift, (subset, title) in enumerate(SUBSETS.items(), -1):
             _, gaps, margins = np.transpose([table[name, subset, metric] for name in names])

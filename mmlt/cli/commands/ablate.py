@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmlt.cli.options.config import add_config_options
+from mmlt.cli.options.config import add_config_options, config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,13 +17,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='DIR',
         help='holds the runs and the report; run again to continue (default: work_dirs/ablation)',
     )
+    parser.add_argument(
+        '--paired',
+        action='store_true',
+        help="compare embeddings only: train all the configs' on one FairMOT, whose detections they share",
+    )
     parser.add_argument('--no-pretrained', action='store_true', help='start from random weights')
     add_config_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mmlt.apis.ablate.runs import ablate
-    from mmlt.apis.config import load_config
 
-    configs = [load_config(path, args.data_root, args.cfg_options) for path in args.configs]
-    print(ablate(configs, args.seeds, args.work_dir, not args.no_pretrained))
+    configs = [config_from(args, path) for path in args.configs]
+    print(ablate(configs, args.seeds, args.work_dir, not args.no_pretrained, args.paired))

@@ -21,9 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmlt.apis.config import resolve_auto
+    from mmlt.apis.hold_out import hold_out
     from mmlt.apis.preview import preview
 
     cfg = config_from(args)
     resolve_auto(cfg)
+    hold_out(cfg)
     written = preview(cfg, args.out, args.pictures, args.clip_frames, args.masks)
     print(f'Wrote {len(written)} files in {args.out}.')

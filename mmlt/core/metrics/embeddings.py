@@ -1,14 +1,13 @@
 """How well embeddings tell apart people whom training never saw."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from mmlt.core.boxes import iou
-from mmlt.core.metrics.protocol import HEAD_THRESHOLD
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections
 
@@ -37,14 +36,14 @@ class Sightings(NamedTuple):
 
 
 def label_embeddings(
-    sequence: VideoSequence, detections: Iterable[Detections], trained_ids: ArrayLike
+    sequence: VideoSequence, detections: Iterable[tuple[int, Detections]], trained_ids: ArrayLike
 ) -> Sightings | None:
-    """Name the detections of ``sequence.frames`` by the ground truth that they overlap by half or more."""
+    """Name the detections of some frames by the ground truth that they overlap by half or more."""
     if sequence.annotations is None:
         return None
     truth = sequence.annotations[(sequence.annotations.labels >= 0) & (sequence.annotations.ids >= 0)]
     parts = []
-    for frame, found in zip(sequence.frames, detections, strict=True):
+    for frame, found in detections:
         if found.embeddings is not None:
             people = truth.at(frame)
             overlap = iou(people.boxes, found.boxes)
@@ -64,34 +63,11 @@ def label_embeddings(
     )
 
 
-def embedding_quality(
-    sequences: Iterable[Sightings | None], head_threshold: int = HEAD_THRESHOLD
-) -> dict[str, Any]:
-    """Retrieval scores of the held-out people, and a similarity matrix.
+def retrieval(seen: Sightings) -> Iterator[tuple[int, int, float]]:
+    """The id, track length and mean average precision of each held-out person.
 
-    Each sighting of a held-out person is a query against all sightings of its sequence, less that person's
-    own within `MIN_GAP`. Average precision is averaged over a person's queries, then over people.
-
-    Returns:
-        ``combined``, ``head`` and ``tail``: mAP in percent, None where there is nobody. ``similarity``: the
-        mean cosine between people, longest track first, in the sequence with the most of them.
+    Each of their sightings is a query against all the sightings, less their own within `MIN_GAP`.
     """
-    present = [sightings for sightings in sequences if sightings is not None and len(sightings.ids)]
-    people = [person for sightings in present for person in _precisions(sightings)]
-    precision, length = np.reshape(people, (-1, 2)).T
-    subsets = {
-        'combined': precision,
-        'head': precision[length > head_threshold],
-        'tail': precision[length <= head_threshold],
-    }
-    scores: dict[str, Any] = {name: 100 * float(p.mean()) if len(p) else None for name, p in subsets.items()}
-    if present:
-        scores['similarity'] = _similarity(max(present, key=lambda sightings: len(set(sightings.ids))))
-    return scores
-
-
-def _precisions(seen: Sightings) -> Iterable[tuple[float, int]]:
-    """Each held-out person's mean average precision, and track length."""
     for person in np.unique(seen.ids[seen.held_out]):
         own = seen.ids == person
         similarity = seen.embeddings[own] @ seen.embeddings.T
@@ -103,10 +79,11 @@ def _precisions(seen: Sightings) -> Iterable[tuple[float, int]]:
                 found = np.arange(1, len(matches) + 1)
                 averages.append(np.mean(found / (found + np.searchsorted(rivals, matches, side='right'))))
         if averages:
-            yield float(np.mean(averages)), int(seen.lengths[own][0])
+            yield int(person), int(seen.lengths[own][0]), float(np.mean(averages))
 
 
-def _similarity(seen: Sightings) -> list[list[float]]:
+def similarity_matrix(seen: Sightings) -> list[list[float]]:
+    """The mean cosine between the sightings of each two people, longest track first."""
     people, first, counts = np.unique(seen.ids, return_index=True, return_counts=True)
     order = [index for index in np.argsort(-seen.lengths[first], kind='stable') if counts[index] > 1]
     order = order[:: max(-(-len(order) // _MATRIX_SIDE), 1)]
