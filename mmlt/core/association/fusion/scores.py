@@ -14,7 +14,7 @@ CONFIDENT = 0.55
 FLOOR = 0.1
 """By default, detections of this probability or less are ignored."""
 
-_CLUTTER, _CLEAR = 0.25, 0.88
+_CLUTTER, CLEAR = 0.25, 0.88
 _LEAST_THRESHOLD = 0.2  # However timid the detector, a probability of this or less starts no track.
 _UNCROWDED = 0.94  # Scores crowd near 1 if the upper quartile of those above a half is higher than this.
 _LARGEST_POWER = 21.0
@@ -44,7 +44,7 @@ class ScoreScale:
         self._lowest, self._highest = (math.inf, -math.inf) if threshold is None else (threshold, threshold)
         self._full_score: float | None = 1.0  # None for log odds.
         self._counts = np.zeros(len(_CENTRES))
-        self._curve = 1.0, _CLUTTER, _CLEAR
+        self._curve = 1.0, _CLUTTER, CLEAR
         self.is_flags = threshold is None
 
     @property
@@ -55,7 +55,7 @@ class ScoreScale:
         if self.is_flags and self._lowest < math.inf:
             return self._lowest - 1
         power, low, high = self._curve
-        probability = (low + (high - low) * (CONFIDENT - _CLUTTER) / (_CLEAR - _CLUTTER)) ** (1 / power)
+        probability = (low + (high - low) * (CONFIDENT - _CLUTTER) / (CLEAR - _CLUTTER)) ** (1 / power)
         if self._full_score is None:
             return math.log(probability / (1 - probability))
         return probability * self._full_score
@@ -70,14 +70,14 @@ class ScoreScale:
             return scores, scores
         self._note_range(scores)
         if self.is_flags:
-            confidence = np.where(scores == self._highest, _CLEAR, CONFIDENT + 0.1)
+            confidence = np.where(scores == self._highest, CLEAR, CONFIDENT + 0.1)
             return confidence, confidence
         probabilities = self._probabilities(scores)
         is_kept = probabilities > self._usual_floor() if self._floor is None else scores > self._floor
         if self._threshold is None:
             self._curve = _fit_curve(self._counts, _EDGES.searchsorted(probabilities[is_kept]) - 1)
             power, low, high = self._curve
-            confidence = _CLUTTER + (probabilities**power - low) * ((_CLEAR - _CLUTTER) / (high - low))
+            confidence = _CLUTTER + (probabilities**power - low) * ((CLEAR - _CLUTTER) / (high - low))
             face_value = probabilities
         else:
             face_value = confidence = _around(float(self._probabilities(self._threshold)), probabilities)
@@ -111,7 +111,7 @@ def _around(threshold: float, probabilities: np.ndarray) -> np.ndarray:
     threshold = min(max(threshold, 1e-9), 1 - 1e-9)
     if threshold >= CONFIDENT:
         return probabilities ** (math.log(CONFIDENT) / math.log(threshold))
-    return np.interp(probabilities, (0, threshold * _CLEAR / CONFIDENT, 1), (0, _CLEAR, 1))
+    return np.interp(probabilities, (0, threshold * CLEAR / CONFIDENT, 1), (0, CLEAR, 1))
 
 
 @compiled(nogil=True)
@@ -144,7 +144,7 @@ def _fit_curve(counts: np.ndarray, bins: np.ndarray) -> tuple[float, float, floa
         elif value > FLOOR:
             low_sum, low_count = low_sum + counts[index] * value, low_count + counts[index]
     low, high = low_sum / low_count, high_sum / high_count
-    threshold = low + (high - low) * (CONFIDENT - _CLUTTER) / (_CLEAR - _CLUTTER)
+    threshold = low + (high - low) * (CONFIDENT - _CLUTTER) / (CLEAR - _CLUTTER)
     lift = max(_LEAST_THRESHOLD * 1.001 / threshold, 1.0)
     return power, low * lift, high * lift
 

@@ -1,0 +1,86 @@
+"""Dropping false tracks, filling gaps and smoothing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmlt.core.association.fusion.scores import CLEAR
+from mmlt.core.association.offline.model import Model
+from mmlt.core.association.offline.rows import Rows, Scene, heading, leaves_view
+
+_MOST_SMOOTHING = 0.16  # seconds
+_LEAST_WORTH = 0.1  # Even a track of the most doubtful detections is kept if it lasts.
+
+
+def prune(model: Model, scene: Scene, rows: Rows) -> Rows:
+    """Drop the tracks that have only a moment of clear detections, unless all tracks are about as short."""
+    first, last = rows.bounds()
+    lengths = last - first + 1
+    worth = np.clip((rows.confidence - model.doubtful) / (CLEAR - model.doubtful), _LEAST_WORTH, 1)
+    support = np.repeat(scene.interval * np.add.reduceat(worth, first), lengths)
+    return rows[support >= min(model.least_support, np.median(support) / 5)]
+
+
+def fillable(model: Model, scene: Scene, rows: Rows, max_gap: float) -> np.ndarray:
+    """The rows after which a gap is worth filling: the object stayed in view and near a straight line.
+
+    In a video where lost tracks seldom return, a long gap is more likely a wrong link, and only short ones
+    count.
+    """
+    (before,) = (
+        rows.continues() & (np.diff(rows.frames) > 1) & ~rows.gaps_over(max_gap + scene.interval)
+    ).nonzero()
+    gaps = rows.times[before + 1] - rows.times[before]
+    error = scene.swerve[3] * np.maximum(gaps - scene.interval, 0) ** 1.5
+    is_near = (error < model.fill_error * scene.return_rate**2) & (gaps > 1.01 * scene.interval)
+    before, gaps = before[is_near], gaps[is_near]
+    leaving, arriving = heading(rows, before, -scene.window), heading(rows, before + 1, scene.window)
+    is_away = leaves_view(leaving.boxes, leaving.after(gaps / 2), scene.view)
+    is_away |= leaves_view(arriving.boxes, arriving.after(-gaps / 2), scene.view)
+    return before[~is_away]
+
+
+def smoothing_window(model: Model, scene: Scene) -> float:
+    """Seconds. Heights tell best how restless the objects are, since a camera's pan does not change them."""
+    return min(model.smoothing * (0.12 / scene.swerve[3]) ** 1.5, _MOST_SMOOTHING)
+
+
+def fill(rows: Rows, before: np.ndarray, stride: int) -> Rows:
+    """Interpolate every ``stride`` frames from each of the rows ``before`` to the next one."""
+    counts = np.ones(len(rows), np.int64)
+    counts[before] = -((rows.frames[before] - rows.frames[before + 1]) // stride)
+    earlier = np.repeat(np.arange(len(rows)), counts)
+    steps = stride * (np.arange(len(earlier)) - np.repeat(counts.cumsum() - counts, counts))
+    filled, (new,) = rows[earlier], steps.nonzero()
+    later = earlier[new] + 1
+    shares = steps[new] / (rows.frames[later] - filled.frames[new])
+    filled.boxes[new] += shares[:, None] * (rows.boxes[later] - filled.boxes[new])
+    filled.times[new] += shares * (rows.times[later] - filled.times[new])
+    filled.frames[new] += steps[new]
+    filled.sources[new] = -1
+    return filled
+
+
+def smooth(rows: Rows, sigma: float, stride: int) -> Rows:
+    """Average boxes over a Gaussian window of ``sigma`` seconds.
+
+    Windows narrow at the ends of a run of frames, and weigh both sides alike, which keeps steady motion
+    exact.
+    """
+    total, weights = rows.boxes.copy(), np.ones((len(rows), 1))
+    for k in range(1, min((len(rows) + 1) // 2, 30)):
+        early, middle, late = slice(None, -2 * k), slice(k, -k), slice(2 * k, None)
+        before, after = rows.times[middle] - rows.times[early], rows.times[late] - rows.times[middle]
+        is_whole = (rows.ids[early] == rows.ids[late]) & (
+            rows.frames[late] - rows.frames[early] == 2 * k * stride
+        )
+        is_whole &= before + after < 6 * sigma
+        if not is_whole.any():
+            break
+        span = np.where(is_whole, before + after, np.inf)[:, None]
+        weight = 2 * np.exp(-((span / 2 / sigma) ** 2) / 2)
+        total[middle] += weight * (
+            rows.boxes[early] + (rows.boxes[late] - rows.boxes[early]) * before[:, None] / span
+        )
+        weights[middle] += weight
+    return replace(rows, boxes=total / weights)
