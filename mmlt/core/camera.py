@@ -8,7 +8,6 @@ import numpy as np
 from mmlt.core.boxes import overlaps
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import Detections
-from mmlt.core.video.images import read_image
 
 THUMBNAIL_SIDE = 320
 """The longer side of a thumbnail, in pixels."""
@@ -55,12 +54,6 @@ def thumbnail(image: np.ndarray, source_size: tuple[int, int]) -> Thumbnail:
         image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
     return Thumbnail(small, (source_size[0] / width, source_size[1] / height))
-
-
-def read_thumbnail(sequence: VideoSequence, frame: int) -> Thumbnail:
-    """The thumbnail of one frame of a sequence that has images."""
-    image = read_image(sequence.image_path(frame))
-    return thumbnail(image, (image.shape[1], image.shape[0]))
 
 
 def estimate_motion(before: Thumbnail, after: Thumbnail, objects: np.ndarray) -> np.ndarray | None:
@@ -133,12 +126,9 @@ def is_moving(sequence: VideoSequence) -> bool:
 
     It does if, in a third of the pairs that can be measured, a corner shifts by 0.2% of the diagonal.
     """
-    frames = sequence.frames
-    gap = max(1, min(round(sequence.fps / 4), len(frames) - 1))
-    starts = frames[:-gap]
     shifts = []
-    for frame in starts[:: max(1, -(-len(starts) // 8))]:
-        before, after = read_thumbnail(sequence, frame), read_thumbnail(sequence, frame + gap)
+    for frame, *images in sequence.sample_pairs(8, 0.25):
+        before, after = (thumbnail(image, (image.shape[1], image.shape[0])) for image in images)
         objects = np.empty((0, 4)) if sequence.annotations is None else sequence.annotations.at(frame).boxes
         matrix = estimate_motion(before, after, objects)
         if matrix is not None:
