@@ -49,6 +49,18 @@ def test_an_export_with_a_start_frame(shell):
     assert shell.scores('exports perfect.txt --frame-step 2 --frame-offset 20')['HOTA'] == 100
 
 
+def test_a_frame_step_needs_no_video_to_score(shell):
+    write_renumbered_export(range(1, 51, 5))
+    Path('exports/yard.mp4').unlink()
+    assert shell.scores('exports perfect.txt --frame-step 5')['HOTA'] == 100
+
+
+def test_a_stated_length_that_contradicts_the_video(shell):
+    write_video(write_sequence(Path('yard'), walker(range(1, 11)), seqLength=10) / 'yard.mp4', 50)
+    assert '--frame-step 5' in shell.refusal('stats yard')
+    assert [find_sequences('yard', frame_step=n)[0].frames for n in (1, 5)] == [range(10), range(0, 50, 5)]
+
+
 def test_an_export_that_really_ends_early_trains_only_where_it_has_boxes(shell):
     write_renumbered_export(range(1, 31))
     assert 'pass --frame-step 1' in shell.refusal('stats exports')

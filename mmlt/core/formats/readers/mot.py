@@ -3,9 +3,8 @@
 import logging
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from mmlt.core.dialects import DIALECTS, Dialect
 from mmlt.core.errors import MmltError
@@ -23,6 +22,7 @@ from mmlt.core.formats.numbering import ImageNames
 from mmlt.core.formats.readers.base import Reader, Reading, register_reader
 from mmlt.core.formats.rows import Rows
 from mmlt.core.formats.seqinfo import SequenceInfo
+from mmlt.core.formats.video_rows import check_length, spread_rows
 from mmlt.core.limits import MAX_FPS, check_limit
 from mmlt.core.media import IMAGE_SUFFIXES, list_files
 from mmlt.core.sequence import Footage, VideoSequence
@@ -57,8 +57,6 @@ class _SequenceFolder:
         self._info = SequenceInfo(_file_in(folder, 'seqinfo.ini'))
         self._benchmark = benchmark_named([self._info.text('name'), self._name, *folder.parts[-2:-5:-1]])
         self._labels = _file_in(folder, 'gt/labels.txt', 'labels.txt')
-        if self._labels is None and self._benchmark is None:
-            self._labels = self._shared_labels()
 
     def read(self) -> VideoSequence:
         info, options = self._info, self._options
@@ -66,6 +64,8 @@ class _SequenceFolder:
         truth = _file_in(self._folder, *_TRUTH)
         timestamps = images.timestamps if images else None
         rows = Rows(truth, options.frame_offset, timestamps=timestamps) if truth else None
+        if not (self._labels or self._benchmark) and (not rows or (rows.column(8, -1) != -1).any()):
+            self._labels = self._shared_labels()
         dialect = self._dialect(rows)
 
         footage: Footage | None = None
@@ -82,15 +82,17 @@ class _SequenceFolder:
         elif rows and self._labels:
             footage = self._lone_video(rows)
         frames = _frames_of(footage, stated_length)
-        if frames and rows and isinstance(footage, VideoFootage):
-            frames = self._place_on_video(rows, frames, footage)
-        elif frames and rows:
+        first, step = 0, 1
+        if rows and not images:
+            first, step = self._place_on_video(rows, footage, stated_length)
+            frames = _frames_of(footage, 0) if footage and step > 1 else frames
+        if frames and rows:
             rows.check_frames(frames)
 
         size = info.count('imWidth'), info.count('imHeight')
         fps = info.number('frameRate')
         check_limit(fps, MAX_FPS, f'{info.path}: frameRate', 'Write the frames a second.')
-        return build_sequence(
+        sequence = build_sequence(
             self._name,
             self._folder,
             dialect.classes,
@@ -102,6 +104,7 @@ class _SequenceFolder:
             dialect=dialect,
             trim_training=self._benchmark is None,
         )
+        return replace(sequence.with_frames(sequence.frames[first::step]), is_whole=True)
 
     def _dialect(self, rows: Rows | None) -> Dialect:
         dialect = self._options.dialect or (DIALECTS['cvat'] if self._labels else self._benchmark)
@@ -117,6 +120,7 @@ class _SequenceFolder:
             if not folder.is_relative_to(top):
                 break
             if (folder / 'labels.txt').is_file():
+                logger.info('%s: classes come from %s.', self._name, folder / 'labels.txt')
                 return folder / 'labels.txt'
         return None
 
@@ -156,19 +160,14 @@ class _SequenceFolder:
         )
         return None
 
-    def _place_on_video(self, rows: Rows, frames: range, footage: VideoFootage) -> range:
-        """Renumber the rows as the video's frames, and return the frames that they cover."""
+    def _place_on_video(self, rows: Rows, video: Footage | None, stated_length: int) -> tuple[int, int]:
+        """Renumber the rows as the video's frames, and return their start frame and their step."""
         offset = self._options.frame_offset
         step = self._options.frame_step or self._info.count('frameStep')
-        if step:
-            first = max(offset, 0)
-            rows.frames = (rows.frames - first) * step + first
-            rows.check_frames(frames)
-            return frames[first::step]
-        rows.check_frames(frames)
-        if self._labels and not offset and not self._info.count('seqLength'):
-            _refuse_renumbered_export(rows, footage)
-        return frames
+        if not step and isinstance(video, VideoFootage):
+            check_length(rows, video, stated_length, from_cvat=bool(self._labels))
+            step = 1
+        return (spread_rows(rows, step, offset), step) if step else (0, 1)
 
 
 def _frames_of(footage: Footage | None, stated_length: int) -> range | None:
@@ -182,25 +181,6 @@ def _frames_of(footage: Footage | None, stated_length: int) -> range | None:
     if stated_length == len(footage.frames):  # It counts the images, which have gaps or begin mid-sequence.
         return range(first, stop)
     return range(first, first + stated_length)
-
-
-def _refuse_renumbered_export(rows: Rows, footage: VideoFootage) -> None:
-    """CVAT numbers an export's rows by their place in it, so they stop early unless it had every frame."""
-    last, length = int(rows.frames.max()) + 1, int(footage.frames[-1]) + 1
-    boxes = rows.boxes()[rows.frames == last - 1]
-    is_mid_picture = ((boxes[:, :2] > 1) & (boxes[:, 2:] < np.array(footage.size) - 1)).all(axis=1)
-    is_cut_off = last < length and is_mid_picture.sum() > 1
-    if not is_cut_off and length - last <= max(2, length / 10):
-        return
-    step = round(length / last)
-    likely = f'A frame step of {step} is the likely cause. ' if step > 1 else ''
-    raise MmltError(
-        f'{rows.path} ends at frame {last}, but {footage.video} has {length} frames. {likely}CVAT renumbers '
-        'the rows of a task with a frame step, a start frame or deleted frames, and those of a single job. '
-        'Export the task as "CVAT for video", which records these, or with its images. Or pass --frame-step '
-        f'{step if step > 1 else "N"}, and --frame-offset for a start frame. If the rows do count every '
-        'frame of the video, pass --frame-step 1.'
-    )
 
 
 def _file_in(folder: Path, *names: str) -> Path | None:
