@@ -25,7 +25,7 @@ from mmlt.core.limits import (
 
 JPEG_QUALITY = 95
 _SIZE_SAMPLES = 3
-_ANNOTATION_FILE = re.compile(r'(^|/)(gt\.txt|labels\.txt|annotations\.xml)$', re.IGNORECASE)
+_ANNOTATION_FILE = re.compile(r'(^|/)(gt\.txt|annotations\.xml)$', re.IGNORECASE)
 
 
 def list_zip(archive: Path) -> list[str]:
