@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mmlt.apis.associate import associate as associate
+    from mmlt.apis.draw import draw as draw
+    from mmlt.apis.evaluate import compare as compare
     from mmlt.apis.evaluate import evaluate as evaluate
     from mmlt.apis.export import export as export
     from mmlt.apis.inference import Tracker as Tracker
+    from mmlt.apis.review import review as review
     from mmlt.apis.track import track as track
     from mmlt.apis.tune import tune as tune
     from mmlt.core.association import Associator as Associator
@@ -44,7 +47,9 @@ __version__ = '0.1.0'
 
 _EXPORTS = {
     'mmlt.apis.associate': ['associate'],
-    'mmlt.apis.evaluate': ['evaluate'],
+    'mmlt.apis.evaluate': ['compare', 'evaluate'],
+    'mmlt.apis.draw': ['draw'],
+    'mmlt.apis.review': ['review'],
     'mmlt.apis.export': ['export'],
     'mmlt.apis.inference': ['Tracker'],
     'mmlt.apis.track': ['track'],

@@ -151,7 +151,10 @@ def _videos_at(location: Location, **reading: Unpack[ReadOptions]) -> list[Locat
         return [location]
     path = existing_path(str(location))
     if holds_sequences(path):
-        return [*find_sequences(path, **reading)]
+        sequences = find_sequences(path, **reading)
+        # An earlier run's exports for CVAT must not hide the videos that they lie among.
+        are_ours = all(record_of(sequence.path) for sequence in sequences)
+        return [*((are_ours and _videos_under(path)) or sequences)]
     if not path.is_dir():
         return [path]
     # Frames may lie beside the video that they came from, and videos beside their thumbnails.

@@ -17,7 +17,7 @@ from mmlt.core.work_folder import resolve_checkpoint
 from mmlt.engine.checkpoint import load_model
 from mmlt.inference.classes import class_numbers
 from mmlt.inference.detectors.base import checked_input_size
-from mmlt.inference.engines.onnx import METADATA_KEY, Metadata
+from mmlt.inference.engines.onnx import METADATA_KEY, Metadata, OnnxNetwork
 from mmlt.inference.engines.torch.step import Step
 
 logger = logging.getLogger(__name__)
@@ -100,7 +100,19 @@ def export(
     program.model.metadata_props[METADATA_KEY] = Metadata(settings, strides, model.seen_frames).to_json()
     with output(out, source, {'input_size': settings.input_size, 'classes': settings.classes}) as scratch:
         program.save(scratch, external_data=False)
+        _check_loads(scratch, path)
     return out
+
+
+def _check_loads(exported: Path, checkpoint: Path) -> None:
+    """The exporter can write a graph that no engine accepts, as when one operator is given two types."""
+    try:
+        OnnxNetwork(exported, device='cpu')
+    except MmltError as error:
+        raise MmltError(
+            f'{checkpoint} does not export to a valid graph. Simplify the step that onnxruntime names: '
+            f'{error.__context__}'
+        ) from None
 
 
 @contextmanager

@@ -181,7 +181,7 @@ def _rewrite_offline(online: Iterator[FrameTracks], source: Source, files: Resul
             numbers.append(tracks.frame)
             times.append(tracks.time)
     except KeyboardInterrupt:
-        if not (source.live and history):  # Nothing else ends a camera.
+        if not (source.live and history):  # Nothing else ends a camera well.
             raise
     timeline = Timeline(np.array(numbers), np.array(times))
     table = BoxTable.from_tracks(numbers, history)

@@ -303,3 +303,10 @@ def test_mistakes_are_explained_before_anything_is_written(
     assert track(source, 'out', *options) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / 'out').exists()
+
+
+def test_exports_among_the_videos_do_not_hide_new_ones(tmp_path):
+    for name in 'a', 'b':
+        write_clip(tmp_path / f'{name}.mp4', walk())
+        assert track(tmp_path, tmp_path, '--format', 'cvat') == 0
+    assert sorted(path.name for path in tmp_path.glob('*.xml')) == ['a.xml', 'b.xml']

@@ -10,7 +10,6 @@ from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import padded
 from mmlt.core.outputs import output
 from mmlt.core.seen import SeenFrames
-from mmlt.core.telemetry import disable_telemetry
 from mmlt.inference.detectors.base import DetectorOptions, register_detector
 from mmlt.inference.detectors.network import NetworkDetector
 
@@ -24,7 +23,6 @@ class OnnxDetector(NetworkDetector):
         return name.lower().endswith('.onnx')
 
     def __init__(self, name: str, options: DetectorOptions) -> None:
-        disable_telemetry()
         from mmlt.inference.engines.onnx import OnnxNetwork
 
         self._path = Path(name).expanduser()

@@ -15,12 +15,15 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import onnxruntime
 
 from mmlt.core.errors import MmltError
 from mmlt.core.gpus import visible_gpu
 from mmlt.core.seen import SeenFrames
+from mmlt.core.telemetry import disable_telemetry
 from mmlt.inference.engines.network import Loader, Outputs, Settings
+
+disable_telemetry()
+import onnxruntime  # noqa: E402  It reads that switch as it starts.
 
 FORMAT_VERSION = 1
 METADATA_KEY = 'mmlt'
