@@ -46,6 +46,25 @@ def test_the_command_lists_the_configs_and_corrects_a_mistyped_name(capsys):
     assert 'Did you mean fairmot_gs_mot20?' in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ('text', 'encoding', 'message'),
+    [
+        ("_base_ = 'mmlt::fairmot_light.py'\r\n# café\r\n", 'utf-8-sig', None),
+        ("_base_ = 'mmlt::fairmot_light.py'", 'utf-16', 'Save it as UTF-8'),
+        ("_base_ = 'fairmot_light.py'", 'utf-8', "write 'mmlt::NAME.py'"),
+        ('\nmodel = dict(', 'utf-8', 'line 2'),
+    ],
+)
+def test_a_config_as_users_save_it_is_read_or_its_fault_named(text, encoding, message, tmp_path):
+    path = tmp_path / 'mine.py'
+    path.write_bytes(text.encode(encoding))
+    if message is None:
+        assert load_config(path).to_dict() == load_config('fairmot_light').to_dict()
+        return
+    with pytest.raises(MmltError, match=f'mine.py.*{message}'):
+        load_config(path)
+
+
 def test_the_stock_runner_is_told_what_to_call_for_automatic_settings(scene, tmp_path):
     cfg = load_config('fairmot_custom', scene, [f'work_dir={tmp_path}', 'experiment_name=refused'])
     with pytest.raises(MmltError, match=r'resolve_auto\(cfg\)'):

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Unpack
+from unittest.mock import patch
 
 import numpy as np
 from mmengine.config import Config, ConfigDict, DictAction
@@ -68,7 +69,8 @@ def load_config(
         options: Overrides, each ``KEY=VALUE`` in MMEngine's syntax.
         **reading: How every dataset is read; see `find_sequences`.
     """
-    cfg = Config.fromfile(path if Path(path).expanduser().is_file() else shipped_config(str(path)))
+    file = Path(path).expanduser()
+    cfg = _read(file if file.is_file() else shipped_config(str(path)))
     given = {name: value for name, value in reading.items() if value not in (None, _UNSET.get(name))}
     for dataset in datasets_of(cfg):
         if data_root is not None:
@@ -77,6 +79,24 @@ def load_config(
     for option in options:
         _override(cfg, option)
     return cfg
+
+
+def _read(path: Path) -> Config:
+    def open_text(file: Any, mode: str = 'r', encoding: str | None = None) -> Any:
+        return Path(file).open(mode, encoding='utf-8-sig' if mode == 'r' else encoding)
+
+    try:
+        # Python takes the byte-order mark that Windows editors write. MMEngine has no setting to do so.
+        with patch('mmengine.config.config.open', open_text, create=True):
+            return Config.fromfile(path)
+    except UnicodeDecodeError:
+        raise MmltError(f'{path}, or a config that it inherits, is not UTF-8. Save it as UTF-8.') from None
+    except SyntaxError as error:
+        raise MmltError(f'{path}, or a config that it inherits, is not valid Python: {error}') from None
+    except FileNotFoundError as error:
+        raise MmltError(
+            f"{path} inherits a file that does not exist ({error}). For one of mmlt's, write 'mmlt::NAME.py'."
+        ) from None
 
 
 def _override(cfg: Config, option: str) -> None:

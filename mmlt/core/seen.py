@@ -56,7 +56,8 @@ class SeenFrames:
         """Read a checkpoint's ``meta``, or any mapping that holds the entries of `to_meta`."""
         try:
             # mmlt 0.1 recorded only the training frames, as {name: (start, stop)}.
-            rows = [('trained', name, *frames) for name, frames in meta.get('trained_on', {}).items()]
+            trained_on = meta.get('trained_on', {})
+            rows: list[Any] = [('trained', name, *frames) for name, frames in trained_on.items()]
             rows += meta.get('seen_frames', [])
             spans = [Span(use, video_of(name), int(start), int(stop)) for use, name, start, stop in rows]
         except (AttributeError, OverflowError, TypeError, ValueError):

@@ -81,7 +81,7 @@ class LossLoggingHook(RuntimeInfoHook):
 
 def _reset_overflowed_statistics(model: nn.Module) -> None:
     """The loss scaler protects the weights, but an overflow would stay in BatchNorm's averages for good."""
-    for layer in model.modules():
-        variance = getattr(layer, 'running_var', None)
-        if variance is not None and not variance.isfinite().all():
-            layer.reset_running_stats()
+    norms = (layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm))
+    for norm in norms:
+        if norm.running_var is not None and not norm.running_var.isfinite().all():
+            norm.reset_running_stats()

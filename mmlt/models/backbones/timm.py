@@ -1,6 +1,7 @@
 """Any timm network as a backbone."""
 
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -75,8 +76,12 @@ class TimmBackbone(BaseModule):
             key: [255 * value for value in getattr(published, key)] for key in ('mean', 'std') if published
         }
         self._is_channels_last = getattr(self.net, 'output_fmt', None) == 'NHWC'
-        strides = self.net.feature_info.reduction()
-        self._is_flat = len(strides) > 1 and len(set(strides)) == 1
+        self._strides: list[int] = self.net.feature_info.reduction()
+        is_flat = len(self._strides) > 1 and len(set(self._strides)) == 1
+        if is_flat:
+            self._strides = [_COARSEST_STRIDE >> finer for finer in reversed(range(len(self._strides)))]
+        # Without an input size, an export takes any size, and a test of the shapes would fix it.
+        self._resizes = is_flat or input_size is not None
 
     def init_weights(self) -> None:
         """Have timm load the pretrained weights, if any are named."""
@@ -109,10 +114,10 @@ class TimmBackbone(BaseModule):
         maps = self.net(images)
         if self._is_channels_last:
             maps = [level.permute(0, 3, 1, 2) for level in maps]
-        if self._is_flat:
-            strides = [_COARSEST_STRIDE >> finer for finer in reversed(range(len(maps)))]
-            sizes = [(images.shape[2] // stride, images.shape[3] // stride) for stride in strides]
-            maps = [F.interpolate(x, size, mode='bilinear') for x, size in zip(maps, sizes, strict=True)]
+        if self._resizes:
+            maps = [
+                _at_stride(level, images, stride) for level, stride in zip(maps, self._strides, strict=True)
+            ]
         return tuple(maps)
 
     def _variant(self) -> str:
@@ -135,6 +140,12 @@ class TimmBackbone(BaseModule):
             )
             return {}
         return dict(hf_hub_id=self.pretrained, hf_hub_filename=None, custom_load=False)
+
+
+def _at_stride(level: Tensor, images: Tensor, stride: int) -> Tensor:
+    """A map with one cell for every ``stride`` pixels. Unpadded convolutions, as in Inception, give fewer."""
+    size = tuple(math.ceil(side / stride) for side in images.shape[2:])
+    return level if level.shape[2:] == size else F.interpolate(level, size, mode='bilinear')
 
 
 def _timm() -> ModuleType:

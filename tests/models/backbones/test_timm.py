@@ -33,6 +33,11 @@ def test_the_head_follows_a_neck_that_follows_the_backbone():
     assert model.decode(model.encode(torch.zeros(1, 3, 64, 96)))['boxes'].shape[-1] == 4
 
 
+def test_unpadded_convolutions_still_give_a_pyramid():
+    maps = TimmBackbone('inception_v3', input_size=(128, 96)).eval()(torch.zeros(1, 3, 96, 128))
+    assert [level.shape[2:] for level in maps] == [(24, 32), (12, 16), (6, 8), (3, 4)]
+
+
 def test_a_new_architecture_takes_its_own_weights_rather_than_the_inherited_ones(monkeypatch):
     asked = []
 
