@@ -94,7 +94,7 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
     looks = (
         f'{source}: {count:,} of {count:,} boxes look like corners (left, top, right, bottom), since as sizes'
     )
-    if size and (boxes[:, 2:] > np.add(size, 1)).any(axis=1).mean() >= 0.25:
+    if size and _leave_only_as_sizes(boxes, size):
         raise MmltError(
             f'{looks} they leave the {size[0]}x{size[1]} image. Write left, top, width, height or, if they '
             'are that already, clip them to the image.'
@@ -102,3 +102,10 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
     spread = boxes[:, :2].std(axis=0)
     if count >= 8 and ((spread > 4) & ((sizes - boxes[:, :2]).std(axis=0) < spread / 4)).any():
         raise MmltError(f'{looks} they grow by as much as they move. Write left, top, width, height.')
+
+
+def _leave_only_as_sizes(boxes: np.ndarray, size: tuple[int, int]) -> bool:
+    """Whether many boxes leave the image, and nearly all would lie about within it if they were corners."""
+    leave = (boxes[:, 2:] > np.add(size, 1)).any(axis=1)
+    would_fit = (boxes[:, 2:] - boxes[:, :2] <= np.multiply(size, 1.25)).all(axis=1)
+    return bool(np.mean(leave) >= 0.25 and np.mean(would_fit) >= 0.8)
