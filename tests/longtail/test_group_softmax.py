@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import torch
 
 from mmlt.core.errors import MmltError
 from mmlt.longtail.group_softmax import GroupSoftmaxLoss
+from tests.conftest import REPO
 
 
 @pytest.mark.parametrize('others', [True, False])
@@ -42,3 +44,11 @@ def test_bad_counts_are_refused(counts):
 def test_it_needs_no_openmmlab():
     check = "import sys, mmlt.longtail.group_softmax; assert not {'mmengine', 'mmdet'} & set(sys.modules)"
     subprocess.run([sys.executable, '-c', check], check=True)
+
+
+def test_the_example_in_the_docs_runs():
+    page = (REPO / 'docs' / 'long-tail.md').read_text()
+    (example,) = (code for code in re.findall(r'```python\n(.*?)```', page, re.DOTALL) if 'import' in code)
+    names = {}
+    exec(example, names)
+    assert names['model'].weight.grad.abs().sum() > 0

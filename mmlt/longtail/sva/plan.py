@@ -114,9 +114,6 @@ def plan_pastes(sequence: VideoSequence, settings: SVASettings) -> Pastes:
     return _keep_labels_true(pastes, foreground, settings.min_visibility) if settings.filtered else pastes
 
 
-Planner = type('Planner', (SVASettings,), {'plan': lambda self, sequence: plan_pastes(sequence, self)})
-
-
 def _predict(
     sequence: VideoSequence, track: BoxTable, usable: np.ndarray, size: np.ndarray, settings: SVASettings
 ) -> Pastes:
