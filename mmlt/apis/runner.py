@@ -68,8 +68,11 @@ def train(
     with training_in(folder) if is_first_rank else contextlib.nullcontext(), _working_on(place):
         _choose_start(cfg, resume, pretrained)
         check_datasets(cfg, ['train_dataloader', 'val_dataloader'])
+        start = _meta_of(cfg.load_from)
+        if cfg.resume:
+            _follow_appearance_head(cfg, start)
         resolve_auto(cfg)
-        hold_out(cfg, SeenFrames.from_meta(_meta_of(cfg.load_from)))
+        hold_out(cfg, SeenFrames.from_meta(start))
         fit_accumulation(cfg, int(os.environ.get('WORLD_SIZE', 1)) if cfg.launcher != 'none' else 1)
         prepare(cfg)
         _build_runner(cfg, place).train()
@@ -105,7 +108,9 @@ def test(
     check_datasets(cfg, ['test_dataloader'])
     cfg.load_from, cfg.resume = _checkpoint_to_test(cfg, checkpoint), False
     _drop_pretrained(cfg)
-    resolve_auto(cfg, _meta_of(cfg.load_from).get('model'))
+    meta = _meta_of(cfg.load_from)
+    _follow_appearance_head(cfg, meta)
+    resolve_auto(cfg, meta.get('model'))
     for settings in settings_in(cfg.test_evaluator):
         if str(settings.get('type')).endswith('MOTMetric'):
             settings.setdefault('out_dir', str(Path(cfg.work_dir, 'results')))
@@ -186,6 +191,14 @@ def _located(checkpoint: str | Path) -> str:
 
 def _meta_of(checkpoint: str | None) -> dict[str, Any]:
     return {} if not checkpoint or is_url(checkpoint) else read_checkpoint(checkpoint).get('meta', {})
+
+
+def _follow_appearance_head(cfg: Config, meta: dict[str, Any]) -> None:
+    """A model that was trained without this optional head, as all of mmlt 0.1's were, goes on without it."""
+    stored = meta.get('model')
+    if isinstance(stored, dict) and not stored.get('appearance_head') and cfg.model.get('appearance_head'):
+        logger.info('The checkpoint has no appearance head, so the config does without.')
+        del cfg.model['appearance_head']
 
 
 def _drop_pretrained(cfg: Config) -> None:

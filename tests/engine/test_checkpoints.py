@@ -265,3 +265,11 @@ def test_a_second_run_in_a_work_folder_is_refused(clip, tmp_path, capsys):
         assert train(clip, tmp_path / 'run', 'randomness.seed=1') == 1
     assert 'Another run is training' in capsys.readouterr().err
     assert not list((tmp_path / 'run').glob('[!.]*'))
+
+
+def test_a_model_without_the_appearance_head_resumes_and_tests_under_a_config_with_one(clip, tmp_path):
+    assert train(clip, tmp_path / 'run', 'model.appearance_head=None') == 0
+    config = derived(tmp_path, model=dict(appearance_head=dict(type='AppearanceHead')))
+    assert train(clip, tmp_path / 'run', 'train_cfg.max_epochs=2', flags=['--resume'], config=config) == 0
+    assert not any(key.startswith('appearance_head') for key in weights(tmp_path / 'run'))
+    assert run('test', config, tmp_path / 'run', '--data-root', clip, '--work-dir', tmp_path / 'run') == 0
