@@ -51,22 +51,23 @@ def check_coverage(sequence: VideoSequence, file: Path, table: BoxTable, split: 
     if not len(table) or truth is None or length < _MIN_FRAMES or _recorded_frames(file, length):
         return
     first, last, middle = int(table.frames[0]), int(table.frames[-1]), length // 2
-    slack = max(3, length // 50)
+    targets = truth.frames[truth.labels >= 0]
+    busy = np.count_nonzero(np.diff(table.frames)) + 1  # frames that have rows
     covers = f'{file} has rows only for frames {first + 1} to {last + 1} of {length}'
     renumber = (
         'pass --split second-half, and --input-frame-offset bytetrack for the half of ByteTrack and mmdet, '
         'or --input-frame-offset split if frame 1 is the first of the split'
     )
     frames = sequence.frames
-    if frames.start >= slack and first < slack and last <= min(frames.start + 1, len(frames) + 1):
+    if first < frames.start and last <= min(frames.start + 1, len(frames) + 1) and _fills(busy, targets):
         raise MmltError(f'{covers}, before the split. If they were renumbered from 1, {renumber}.')
 
-    targets = truth.frames[truth.labels >= 0]
-    if split == 'all' and sequence.is_whole and np.mean((targets < first) | (targets > last)) > 0.2:
+    if split == 'all' and sequence.is_whole:
+        early, late = np.split(targets, [targets.searchsorted(middle)])
         insist = 'If the tracker saw every frame, pass --split 0:1.'
-        if middle <= first <= middle + slack:
-            raise MmltError(f'{covers}, which is the second half. Pass --split second-half. {insist}')
-        if middle - slack <= last + 1 <= middle + 1:
+        if first >= middle and len(early) > len(late) / 4 and _fills(busy, late):
+            raise MmltError(f'{covers}, in the second half. Pass --split second-half. {insist}')
+        if last <= middle and len(late) > len(early) / 4 and _fills(busy, early):
             raise MmltError(
                 f'{covers}. If that is the first half, pass --split first-half. If it is the second, '
                 f'renumbered from 1, {renumber}. {insist}'
@@ -74,6 +75,11 @@ def check_coverage(sequence: VideoSequence, file: Path, table: BoxTable, split: 
     stride = int(np.gcd.reduce(table.frames - first))
     if stride > frames.step and last - first >= 10 * stride:
         logger.warning('%s has rows only every %d frames. The frames between count as missed.', file, stride)
+
+
+def _fills(count: int, targets: np.ndarray) -> bool:
+    """Whether rows in ``count`` frames are about what a tracker finds of targets in these (N,) frames."""
+    return len(targets) > 0 and count >= 0.75 * (np.count_nonzero(np.diff(targets)) + 1)
 
 
 def _tracked_frames(sequence: VideoSequence, file: Path, split: Split) -> range:

@@ -144,6 +144,13 @@ def test_another_trackers_half(shell):
     assert shell.scores('clip half.txt --split 0:1')['MOTA'] == 50
 
 
+@pytest.mark.parametrize('frames', [range(12, 21), range(21, 26), range(1, 31)])
+def test_a_poor_trackers_results_are_not_taken_for_a_half(shell, frames):
+    write_clip()
+    write_file(Path('poor.txt'), tracks(frames))
+    assert shell.scores('clip poor.txt')['FN'] == 40 - len(frames)
+
+
 @pytest.mark.parametrize(('first', 'offset', 'misses'), [(21, 'split', 0), (22, 'bytetrack', 1)])
 def test_another_trackers_half_renumbered_from_one(shell, first, offset, misses):
     write_clip()
