@@ -127,7 +127,8 @@ class _Preview:
 
     def render(self, sequence: VideoSequence, frame: int, masks: bool) -> np.ndarray:
         """One frame's panels, side by side."""
-        index = self.view.starts[self.view.sequences.index(sequence)] + frame - sequence.frames.start
+        first = self.view.starts[self.view.sequences.index(sequence)]
+        index = int(first + sequence.training_frames.searchsorted(frame))
         sample = self.load(self.view.get_data_info(index))
         panels = [_titled('before', _with_boxes(sample, sequence))]
 
@@ -152,7 +153,7 @@ class _Preview:
                 changed.setdefault(assets.sequence, set()).update(assets.paths)
         if not changed:
             logger.info('Neither SVA nor DVA changes any frame, so before and after are the same.')
-            return {sequence: list(sequence.frames) for sequence in self.dataset.sequences}
+            return {sequence: sequence.training_frames.tolist() for sequence in self.dataset.sequences}
         return {sequence: sorted(frames) for sequence, frames in changed.items()}
 
     def _augment(self, sample: Sample) -> Sample:

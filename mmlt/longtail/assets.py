@@ -10,7 +10,7 @@ import numpy as np
 
 from mmlt.core import cache
 from mmlt.core.sequence import VideoSequence
-from mmlt.core.video.images import decoded, read_image
+from mmlt.core.video.images import decoded
 from mmlt.longtail.compositing import Cutout
 from mmlt.longtail.models import Segmenter, build_segmenter
 from mmlt.longtail.tails import foreground_rows
@@ -33,7 +33,7 @@ class FrameAssets(ABC):
     def size(self) -> tuple[int, int]:
         """The frames' width and height."""
         sequence = self.sequence
-        return sequence.size or read_image(sequence.image_path(sequence.frames.start)).shape[1::-1]
+        return sequence.size or sequence.read_frame(sequence.pictured_frames[0]).shape[1::-1]
 
     @property
     @abstractmethod

@@ -52,7 +52,12 @@ def prompt_of(sequence: VideoSequence, setting: str | Mapping[str, str] | None =
         return prompt
     if _tracks_only_people(sequence):
         return value_for(sequence.name, PAPER_PROMPTS) or STREET_PROMPT
-    return 'An empty scene with ' + ', '.join(f'no {name}' for name in _class_words(sequence))
+    if not (words := _class_words(sequence)):
+        raise MmltError(
+            f'{sequence.name}: its classes are only numbers, so DVA cannot be told what not to paint. '
+            "Name them in gt/labels.txt, or set `prompts` and the stylizer's `negative_prompt`."
+        )
+    return 'An empty scene with ' + ', '.join(f'no {word}' for word in words)
 
 
 def negative_prompt_of(sequence: VideoSequence) -> str:
@@ -61,7 +66,7 @@ def negative_prompt_of(sequence: VideoSequence) -> str:
 
 
 def _class_words(sequence: VideoSequence) -> list[str]:
-    return [name.replace('_', ' ') for name in sequence.classes]
+    return [name.replace('_', ' ') for name in sequence.classes if not name.isdecimal()]
 
 
 def _tracks_only_people(sequence: VideoSequence) -> bool:

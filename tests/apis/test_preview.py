@@ -1,3 +1,5 @@
+import shutil
+
 import av
 import cv2
 import numpy as np
@@ -71,3 +73,13 @@ def test_it_replaces_its_own_files_and_no_others(preview, out, name, capsys):
     (out / name).write_text('mine')
     assert preview('--clip-frames', 1, sva=sva()) == 1
     assert name in capsys.readouterr().err and (out / name).read_text() == 'mine'
+
+
+def test_a_gap_in_the_images_shifts_no_picture(preview, out, tmp_path):
+    rows = [*track(1, [0, *range(4, 12)], 11, 61)]
+    shutil.rmtree(tmp_path / 'data')
+    folder = write_blocks(tmp_path / 'data' / 'yard', rows)
+    for number in 2, 3, 4:
+        (folder / 'img1' / f'{number:06d}.png').unlink()
+    assert preview('--clip-frames', 0) == 0
+    assert np.median(cv2.imread(str(out / 'yard-000008.jpg'))[32:, 200:800]) == 7  # the grey tells the frame

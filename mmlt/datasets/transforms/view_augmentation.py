@@ -53,7 +53,8 @@ class ViewAugmentation(BaseTransform, Generic[Assets]):
 
     def bind(self, sequences: abc.Sequence[VideoSequence]) -> None:
         """Decide what will change in a dataset's sequences. Every rank decides alike."""
-        chosen = [sequence for sequence in sequences if camera_of(sequence, self.camera) == self.applies_to]
+        videos = [sequence for sequence in sequences if not sequence.stills]
+        chosen = [sequence for sequence in videos if camera_of(sequence, self.camera) == self.applies_to]
         if not chosen:
             message = '%s changes nothing: no sequence has a %s camera. Set `camera` if one does.'
             logger.warning(message, type(self).__name__, self.applies_to)

@@ -48,7 +48,7 @@ class DVAAssets(FrameAssets):
         """Each frame's mask and background."""
         style = cache.key_of(build_stylizer(self.stylizer).fingerprint, self.prompt, self.strength)
         segmenter, paths = self._segmenter_key(), {}
-        for frame, digest in self._digests(self.sequence.frames).items():
+        for frame, digest in self._digests(self.sequence.training_frames.tolist()).items():
             mask = cache.asset_path(
                 'masks', '.safetensors', digest, segmenter, self.foreground.at(frame).boxes
             )

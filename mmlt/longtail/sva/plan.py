@@ -82,7 +82,7 @@ class SVASettings:
 
 
 def plan_pastes(sequence: VideoSequence, settings: SVASettings) -> Pastes:
-    """All the pastes of a sequence. Their sources and targets lie within its frames in use.
+    """All the pastes of a sequence. Their sources and targets are frames that are trained on.
 
     Example:
         >>> pastes = plan_pastes(sequence, SVASettings(tail_threshold=120))
@@ -90,11 +90,10 @@ def plan_pastes(sequence: VideoSequence, settings: SVASettings) -> Pastes:
     """
     rows, foreground = counted_rows(sequence), foreground_rows(sequence)
     size = np.array(sequence.size or rows.boxes[:, 2:].max(axis=0, initial=1))
+    frames = _open_frames(sequence)
     _, tracks, lengths = np.unique(rows.ids, return_inverse=True, return_counts=True)
-    last_frames = np.zeros_like(lengths)
-    np.maximum.at(last_frames, tracks, rows.frames)
     in_tail = is_tail(lengths, threshold_for(sequence, settings.tail_threshold))[tracks]
-    rows, last_frames = rows[in_tail], last_frames[tracks[in_tail]]
+    rows = rows[in_tail & np.isin(rows.frames, frames)]
 
     usable = np.ones(len(rows), bool)
     if settings.filtered:
@@ -102,23 +101,44 @@ def plan_pastes(sequence: VideoSequence, settings: SVASettings) -> Pastes:
         large = (rows.boxes[:, 2:] - rows.boxes[:, :2]).max(axis=1) >= settings.min_size * size.max()
         usable = (rows.labels >= 0) & large & (_visibility(rows) >= settings.min_visibility)
 
-    # Backtracking plays a track backwards from its last frame, in place.
-    mirrored = 2 * last_frames - rows.frames
-    back = usable & (last_frames < mirrored) & (mirrored < sequence.frames.stop)
+    # From here, time is counted in places among ``frames``, which may have a step or gaps.
+    rows = replace(rows, frames=frames.searchsorted(rows.frames))
+    last_places = _last_of_each_track(rows)
+    # Backtracking plays a track backwards from its last frame, where it stood.
+    mirrored = 2 * last_places - rows.frames
+    back = usable & (last_places < mirrored) & (mirrored < len(frames))
     parts = [Pastes.of(rows[back], mirrored[back], rows.boxes[back], predicted=False)]
-    for track_id in np.unique(rows.ids[usable & (last_frames == sequence.frames.stop - 1)]):
+    for track_id in np.unique(rows.ids[usable & (last_places == len(frames) - 1)]):
         own = np.flatnonzero(rows.ids == track_id)
-        parts.append(_predict(sequence, rows[own], usable[own], size, settings))
+        rng = np.random.default_rng([settings.seed, zlib.crc32(sequence.name.encode()), track_id])
+        parts.append(_predict(rows[own], usable[own], size, settings, rng))
     pastes = Pastes.concatenate(parts)
+    pastes = replace(pastes, frames=frames[pastes.frames], source_frames=frames[pastes.source_frames])
     pastes = pastes[np.lexsort((pastes.ids, pastes.frames))]
     return _keep_labels_true(pastes, foreground, settings.min_visibility) if settings.filtered else pastes
 
 
+def _open_frames(sequence: VideoSequence) -> np.ndarray:
+    """(F,) the frames that are trained on or, without images, would be."""
+    if sequence.has_images:
+        return sequence.training_frames
+    in_use = sequence.frames
+    return np.setdiff1d(np.arange(in_use.start, in_use.stop, in_use.step), sequence.unannotated)
+
+
+def _last_of_each_track(rows: BoxTable) -> np.ndarray:
+    """(N,) the last frame of each row's track."""
+    ids, tracks = np.unique(rows.ids, return_inverse=True)
+    last = np.zeros(len(ids), np.int64)
+    np.maximum.at(last, tracks, rows.frames)
+    return last[tracks]
+
+
 def _predict(
-    sequence: VideoSequence, track: BoxTable, usable: np.ndarray, size: np.ndarray, settings: SVASettings
+    track: BoxTable, usable: np.ndarray, size: np.ndarray, settings: SVASettings, rng: np.random.Generator
 ) -> Pastes:
     """Fill the frames before a track that lasts to the end, at positions that it would reach later."""
-    frames = np.arange(max(sequence.frames.start, track.frames[0] - len(track) + 1), track.frames[0])
+    frames = np.arange(max(0, track.frames[0] - len(track) + 1), track.frames[0])
     if not len(frames):
         return Pastes.of(track[:0], frames, track.boxes[:0], predicted=True)
 
@@ -129,12 +149,11 @@ def _predict(
     visibility = _visibility(sources)
     sources = sources[visibility >= min(settings.visibility_threshold, visibility.max())]
 
-    rng = np.random.default_rng([settings.seed, zlib.crc32(sequence.name.encode()), track.ids[0]])
     draw = _walk if settings.filtered else np.random.Generator.integers
     room = size - (sources.boxes[:, 2:] - sources.boxes[:, :2]).max(axis=0)
     sources = sources[draw(rng, len(sources), size=len(frames))]
     boxes = sources.boxes
-    corners = _kalman_corners(track, len(sequence.frames) - len(track), room)
+    corners = _kalman_corners(track, track.frames[-1] + 1 - len(track), room)
     # Half an object stays at the edge that cut it.
     if len(corners) and (whole.any() or not settings.filtered):
         shifts = corners[draw(rng, len(corners), size=len(frames))] - boxes[:, :2]

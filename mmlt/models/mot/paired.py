@@ -32,7 +32,7 @@ class PairedFairMOT(FairMOT):
 
     def __init__(self, variants: Sequence[dict[str, Any]], **fairmot: Any) -> None:
         super().__init__(**fairmot)
-        self.variants = nn.ModuleList(
+        self.variants: Any = nn.ModuleList(
             _Variant(deepcopy(self.head.id), self.backbone, **variant) for variant in variants
         )
 
@@ -48,9 +48,7 @@ class PairedFairMOT(FairMOT):
         losses = self.loss_of(features, targets)
         boxes, _, identities, images = targets.to(inputs.device)
         views = self.views_of(features)
-        each = [
-            variant.reid_head.loss(variant(views, images, boxes), identities) for variant in self.variants
-        ]
+        each = [variant.loss(views, images, boxes, identities) for variant in self.variants]
         return {**losses, 'loss_variants': torch.stack(each).sum()}
 
     def decode(
@@ -77,6 +75,9 @@ class _Variant(nn.Module):
         super().__init__()
         self.branch = branch
         self.appearance_head, self.reid_head = build_identity_heads(backbone, appearance_head, reid_head)
+
+    def loss(self, views: Views, images: Tensor, boxes: Tensor, identities: Tensor) -> Tensor:
+        return self.reid_head.loss(self(views, images, boxes), identities)
 
     def forward(self, views: Views, images: Tensor, boxes: Tensor) -> Tensor:
         left, top, right, bottom = as_fractions(boxes, views).unbind(1)

@@ -195,13 +195,16 @@ def test_fractions_are_checked(yard, transform):
 
 def test_dva_keeps_every_kind_of_person_exact_and_shows_the_stylizer_an_empty_scene(tmp_path):
     static, car = track(2, range(2), 61, 21, category=7), track(3, range(2), 101, 21, category=3)
-    folder = write_blocks(tmp_path / 'yard', [*track(1, range(2), 11, 61), *static, *car], length=3)
-    dataset, plain = dataset_of(folder, dva=dva(prompts={'y*': 'A yard'})), dataset_of(folder)
+    folder = write_blocks(tmp_path / 'yard', [*track(1, [0, 1, 3], 11, 61), *static, *car], length=4)
+    with pytest.raises(MmltError, match='only numbers'):
+        dataset_of(folder, dva=dva())
+    dataset = dataset_of(folder, dva=dva(prompts={'y*': 'A yard'}), dialect='mot17')
+    plain = dataset_of(folder, dialect='mot17')
     original = plain[1]['img']
     people = (original == colour(1)).all(axis=2) | (original == colour(2)).all(axis=2)
     np.testing.assert_array_equal(dataset[1]['img'], np.where(people[..., None], original, 255))
     np.testing.assert_array_equal(dataset[1]['gt_bboxes'], plain[1]['gt_bboxes'])
-    assert (dataset[2]['img'] == 255).all() and [kind for kind, _ in CALLS].count('segment') == 2
+    assert (dataset[2]['img'] == 255).all() and [kind for kind, _ in CALLS].count('segment') == 3
 
     scene, *settings = next(given for kind, given in CALLS if kind == 'stylize')
     assert scene.shape == (72, 96, 3) and settings == ['A yard', 0.4]
@@ -223,3 +226,14 @@ def test_dva_sweeps_redo_only_what_changed(yard):
     assert not CALLS
     dataset_of(yard, dva=dva(strength=0.6))
     assert [kind for kind, _ in CALLS] == ['stylize'] * 12
+
+
+@pytest.mark.parametrize('transform', [dict(sva=sva()), dict(dva=dva())])
+def test_only_frames_that_are_trained_on_are_changed(tmp_path, transform):
+    every_third = [[3 * row[0] - 2, *row[1:]] for row in ROWS]
+    folder = write_blocks(tmp_path / 'yard', every_third, length=34)
+    for frame in set(range(34)) - set(range(0, 34, 3)):
+        (folder / 'img1' / f'{frame + 1:06d}.png').unlink()
+    dataset = dataset_of(folder, **transform)
+    assert [dataset[index]['frame'] for index in range(len(dataset))] == list(range(0, 34, 3))
+    assert dataset.identity_counts().tolist() == ([12, 7, 7] if 'sva' in transform else [12, 4, 4])
