@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import Row, seconds
-from mmlt.core.structures import Detections
+from mmlt.core.structures import BoxTable, Detections
 
 PEERS = ('SORTTracker', 'ByteTrackTracker', 'OCSORTTracker', 'BoTSORTTracker')
 _WARM_UP = 5  # frames
@@ -70,6 +70,34 @@ def first_frames(compiled: bool) -> float:
         return seconds(partial(ours, 35, 1))
 
 
+def offline(people: int, frames: int) -> float:
+    """Seconds to refine tracks with 128-d embeddings. Each lasts about 20 s, and misses 3% of its frames."""
+    from mmlt.core.association.offline import refine
+
+    rng = np.random.default_rng(0)
+    frame, person = np.divmod(np.flatnonzero(rng.random(people * frames) > 0.03), people)
+    lap, age = np.divmod(frame + rng.integers(600, size=people)[person], 600)
+    ids, field = lap * people + person, np.array([1920, 1080]) * max(1, people / 220) ** 0.5
+    count = ids.max() + 1
+    places = (rng.random((count, 2)) * field)[ids] + rng.normal(0, 1, (count, 2))[ids] * age[:, None]
+    halves = (rng.uniform(15, 35, (count, 1)) * (1, 2.6))[ids]
+    boxes = np.hstack([places - halves, places + halves]) + rng.normal(0, 1, (len(ids), 4))
+    looks, embeddings = rng.normal(size=(count, 128)), np.empty((len(ids), 128), np.float32)
+    for rows in np.array_split(np.arange(len(ids)), 100):
+        seen = looks[ids[rows]] + rng.normal(0, 0.5, (len(rows), 128))
+        embeddings[rows] = seen / np.linalg.norm(seen, axis=1, keepdims=True)
+    scores = rng.uniform(0.7, 0.95, len(ids))
+    return seconds(partial(refine, BoxTable(frame, ids + 1, boxes, scores, 0 * ids, embeddings=embeddings), 30))
+
+
+def colours(count: int) -> float:
+    """Median seconds to describe 35 boxes of a 1080p frame."""
+    from mmlt.core.colour import colour_embeddings
+
+    image = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
+    return _median(lambda found: colour_embeddings(image, found.boxes), crowd(35), count)
+
+
 def camera(count: int) -> float:
     """Median seconds to shrink a 1080p frame and to measure the camera's motion."""
     import cv2
@@ -89,6 +117,10 @@ def rows(scratch: Path) -> Iterator[Row]:
         yield Row(f'Association, {people:,} people', 'frame', *sides, 'the fastest in `trackers`')
     late, early = partial(ours, 35, 1000, 100_000), partial(ours, 35, 1000, 100)
     yield Row('Association, 35 people, after 100,000 frames', 'frame', late, early, 'itself after 100 frames')
+    for people in 35, 2000:
+        whole, tenth = (partial(offline, people, boxes // people) for boxes in (1_030_000, 103_000))
+        yield Row(f'Offline, a million boxes of {people:,} people', 'run', whole, tenth, 'itself on a tenth')
+    yield Row('Colour descriptor, 35 boxes', 'frame', partial(colours, 100))
     yield Row('Camera motion, 1080p', 'frame', partial(camera, 100))
     yield Row('Association start-up, first run after installing', 'run', partial(first_frames, False))
     yield Row('Association start-up, later runs', 'run', partial(first_frames, True))

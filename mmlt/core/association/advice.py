@@ -31,12 +31,15 @@ class Advice:
         self._detections = self._with_area = self._confident = self._well_shaped = 0
         self._confident_frames = self._reported = self._last_id = 0
         self._best_score = -math.inf
+        self._runs, self._was_empty = 0, True  # Runs of frames that have detections.
 
     def add(self, detections: Detections, tracks: Tracks) -> None:
         """Take the argument and the result of one call of the associator's `update`."""
         self._reported += len(tracks)
         self._last_id = int(tracks.ids.max(initial=self._last_id))
         self._detections += len(detections)
+        self._runs += self._was_empty and len(detections) > 0
+        self._was_empty = not len(detections)
         is_finite = np.isfinite(detections.boxes).all(axis=1) & np.isfinite(detections.scores)
         boxes, scores = detections.boxes[is_finite], detections.scores[is_finite]
         has_area = area(boxes) > 0
@@ -57,7 +60,7 @@ class Advice:
                 f'{self._detections - self._with_area:,} of {self._detections:,} boxes are empty or not '
                 'finite. Check the order of their columns, and whether they hold corners or sizes.'
             )
-        if not self._confident and not self._reported:
+        if not self._reported and self._best_score <= associator.start_score:
             return (
                 f'the best detection scores {self._best_score:.3g}, and tracks start above '
                 f'{associator.start_score:.3g}. Try a lower --set score_threshold=VALUE, or `mmlt tune`.'
@@ -70,6 +73,8 @@ class Advice:
         if self._confident_frames < _ENOUGH_FRAMES:
             return None if self._reported else 'no object was detected often enough to confirm a track.'
         if self._reported < _FEW * self._well_shaped or self._reported < _SHORT * self._last_id:
+            if self._runs > self._confident_frames / 2:
+                return 'the detections skip frames. Pass that step as --stride, or use --association fusion.'
             return (
                 'detections seldom continue from one frame to the next. They may be false, or the objects '
                 'may move too far between frames: check the frame rate and the frame numbers.'

@@ -53,7 +53,7 @@ def add_match_gains(
             is_lost = tracks[row].misses > 0
             margin = model.lost_margin if is_lost else model.tracked_margin
             gain = weight * (0.5 + margin / max(separation, 2.0) - strangeness)
-            gains[pair] += gain if is_lost else max(gain, -_MOST_DOUBT)
+            gains[pair] += _clearness(found[column]) * (gain if is_lost else max(gain, -_MOST_DOUBT))
 
 
 @compiled(nogil=True)
@@ -107,7 +107,8 @@ def blend(
         track, mean = tracks[row], track_embeddings[row]
         if track.detection == NONE or not found[track.detection].has_embedding:
             continue
-        weight, new = found[track.detection].confidence ** 2, embeddings[track.detection]
+        detection, new = found[track.detection], embeddings[track.detection]
+        weight = detection.confidence**2 * _clearness(detection)
         track.embedding_weight = kept * track.embedding_weight + weight
         share, square = np.float32(weight / track.embedding_weight), np.float32(1e-12)
         for index in range(len(mean)):
@@ -115,6 +116,12 @@ def blend(
             square += mean[index] * mean[index]
         for index in range(len(mean)):
             mean[index] /= math.sqrt(square)
+
+
+@compiled(nogil=True)
+def _clearness(detection: Record) -> float:
+    """How far a detection's embedding is of its own object. Even a covered one keeps some say."""
+    return 1 - 0.8 * detection.cover
 
 
 @compiled(nogil=True)

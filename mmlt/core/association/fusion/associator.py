@@ -50,7 +50,7 @@ class FusionAssociator(Associator):
     model: ClassVar[Model] = Model()
     search_space: ClassVar = {
         **Associator.search_space,
-        'max_hidden': (0.0, 0.3, 1.0),
+        'max_hidden': (0.0, 0.2, 0.5, 1.0),
         'appearance_weight': (0.0, 0.5, 1.1, 2.0),
         'agility': (0.1, 0.33, 0.6, 1.0),
         'max_lost': (0.5, 1.0, 2.0, 4.0),
@@ -68,7 +68,7 @@ class FusionAssociator(Associator):
     momentum: float | None = setting(None, high=1)
     agility: float = setting(0.33)
     max_lost: float | None = setting(None)
-    max_hidden: float = setting(1.0)
+    max_hidden: float = setting(0.5)
     camera: bool = True
 
     @property
@@ -120,7 +120,7 @@ class FusionAssociator(Associator):
         detections, found = self._read(detections)
         embeddings = self._usable_embeddings(detections, found)
         neighbours = overlaps(detections.boxes, detections.boxes)
-        cues.cast_shadows(found, *neighbours)
+        cues.note_neighbours(found, *neighbours)
 
         motion.fill_noise(model, scene, found)
         motion.predict(model, scene, self._tracks, elapsed)
@@ -265,6 +265,6 @@ class FusionAssociator(Associator):
     def _report(self, rows: np.ndarray, detections: Detections, found: np.ndarray) -> Tracks:
         tracks = self._tracks.take(rows)
         boxes, scores = np.empty((len(rows), 4)), np.empty(len(rows))
-        lifecycle.fill_report(tracks, found, detections.scores, boxes, scores)
+        lifecycle.fill_report(self._model, tracks, found, detections.scores, boxes, scores)
         embeddings = matched_embeddings(detections, tracks['detection'])
         return Tracks(boxes, tracks['id'].copy(), scores, tracks['label'].copy(), embeddings)

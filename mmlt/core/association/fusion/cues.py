@@ -17,10 +17,11 @@ _SIZE_CHANGE = 2.0  # What a match in the second round loses for each unit of ch
 
 
 @compiled(nogil=True)
-def cast_shadows(found: np.ndarray, rows: np.ndarray, columns: np.ndarray, ious: np.ndarray) -> None:
-    """Give each detection its largest IoU with a better one, from the pairs of detections that overlap.
+def note_neighbours(found: np.ndarray, rows: np.ndarray, columns: np.ndarray, ious: np.ndarray) -> None:
+    """Give each detection its shadow and its cover, from the pairs of detections that overlap.
 
-    A box in such a shadow is often a second box on the same object.
+    A box in the shadow of a better one is often a second box on the same object. A box that is covered shows
+    the looks of the one in front, which is taken to be the one whose bottom edge is lower.
     """
     for pair in range(len(rows)):
         one, other = found[rows[pair]], found[columns[pair]]
@@ -30,6 +31,9 @@ def cast_shadows(found: np.ndarray, rows: np.ndarray, columns: np.ndarray, ious:
             is_worse = other.face_value > one.face_value and ious[pair] > SAME_BOX_IOU
         if is_worse:
             one.shadow = max(one.shadow, ious[pair])
+        is_nearer = other.box[Y] + other.box[HEIGHT] / 2 > one.box[Y] + one.box[HEIGHT] / 2
+        if is_nearer and other.confidence > CONFIDENT:
+            one.cover = max(one.cover, _shared_area(one.box, other.box) / (one.box[WIDTH] * one.box[HEIGHT]))
 
 
 @compiled(nogil=True)

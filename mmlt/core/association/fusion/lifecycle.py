@@ -19,7 +19,6 @@ _LEAST_LOSS = 0.14  # Seconds unseen after which a track counts towards the vide
 _FINAL_LOSS = 1.9  # and after which it counts as not having returned.
 _MOST_LOSSES = 200  # The number of lost tracks that the rate averages over.
 _MOST_LEAD = 30.0  # A class leads by at most this many votes, so that a track can change its mind.
-_SMOOTHING = 0.25  # A reported box lies this share of the way from the detection to the filter's estimate.
 USUAL_RETURN_RATE = 0.7
 
 
@@ -110,18 +109,24 @@ def review(
 
 @compiled(nogil=True)
 def fill_report(
-    tracks: np.ndarray, found: np.ndarray, found_scores: np.ndarray, boxes: np.ndarray, scores: np.ndarray
+    model: Record, tracks: np.ndarray, found: np.ndarray, found_scores: np.ndarray, boxes: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Fill the xyxy ``boxes`` and the ``scores`` of the tracks to report. A prediction scores 0."""
+    """Fill the xyxy ``boxes`` and the ``scores`` of the tracks to report. A prediction scores 0.
+
+    A box lies between the detection and the filter's estimate: nearer the former, the more the filter lags.
+    """
     for row in range(len(tracks)):
-        track = tracks[row]
+        track, box = tracks[row], boxes[row]
         is_seen = track.detection != NONE
         seen = found[track.detection].box if is_seen else track.box
         scores[row] = found_scores[track.detection] if is_seen else 0.0
+        for axis in range(4):
+            lag = track.lag[axis] / track.box[WIDTH + axis % 2]
+            share = min(model.smoothing, 1.0) / (1 + (lag / model.smoothing_lag) ** 2)
+            box[axis] = seen[axis] + share * (track.box[axis] - seen[axis])
         for axis in range(2):
-            centre = seen[axis] + _SMOOTHING * (track.box[axis] - seen[axis])
-            side = seen[WIDTH + axis] + _SMOOTHING * (track.box[WIDTH + axis] - seen[WIDTH + axis])
-            boxes[row, axis], boxes[row, 2 + axis] = centre - side / 2, centre + side / 2
+            centre, side = box[axis], box[WIDTH + axis]
+            box[axis], box[2 + axis] = centre - side / 2, centre + side / 2
 
 
 @compiled(nogil=True)

@@ -54,7 +54,9 @@ class Model(NamedTuple):
     shadow_evidence: float = 0.37
     duplicate_iou: float = 0.68
 
-    # Reporting a hidden track.
+    # Reporting a track, and one that is hidden.
+    smoothing: float = 0.6
+    smoothing_lag: float = 0.06
     hidden_error: float = 0.155
     hidden_cover: float = 3.5
     hidden_confidence: float = 3.1

@@ -16,7 +16,7 @@ FLOOR = 0.1
 
 _CLUTTER, CLEAR = 0.25, 0.88
 _LEAST_THRESHOLD = 0.2  # However timid the detector, a probability of this or less starts no track.
-_UNCROWDED = 0.94  # Scores crowd near 1 if the upper quartile of those above a half is higher than this.
+_MOST_CLUTTER = 0.94  # What clutter may score when scores crowd near 1.
 _LARGEST_POWER = 21.0
 
 # Probabilities are counted in bins of equal width in log odds, which tells 0.99 from 0.999.
@@ -127,11 +127,12 @@ def _fit_curve(counts: np.ndarray, bins: np.ndarray) -> tuple[float, float, floa
     for index in range(len(counts) - 1):
         total += counts[index]
         above_half += counts[index] * (_CENTRES[index] > 0.5)
-        lower_bins += counts[index] > 0 and _CENTRES[index] < _UNCROWDED
+        lower_bins += counts[index] > 0 and _CENTRES[index] < _MOST_CLUTTER
     power = 1.0
     if above_half:
+        # The power takes the upper quartile to about `CLEAR`. Up to a quartile of 0.97, none is needed.
         quartile = _from_top(counts[:-1], above_half / 4)
-        needed = min(max(math.log(_UNCROWDED) / math.log(quartile), 1.0), _LARGEST_POWER)
+        needed = min(max(math.log(CLEAR) / math.log(quartile) - 3, 1.0), _LARGEST_POWER)
         power += (needed - 1) * min(lower_bins / 12, 1.0) ** 2
 
     # The best score but for a few outliers parts low from high. Each mean starts from a guess.

@@ -22,6 +22,7 @@ DETECTION = np.dtype(
         ('face_value', np.float64),  # The same, without the lift that the scores of a timid detector get.
         ('noise', np.float64, 4),  # Standard deviations, in widths and heights.
         ('shadow', np.float64),  # Its largest IoU with a better detection.
+        ('cover', np.float64),  # The largest share of it that a nearer, confident detection hides.
         ('label', np.int64),
         ('track', np.int64),
         ('has_embedding', np.bool_),

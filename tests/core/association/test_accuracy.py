@@ -1,0 +1,56 @@
+"""The defaults on real detections, and on the small cases that once failed."""
+
+import numpy as np
+import pytest
+
+from benchmarks.identity import ours
+from benchmarks.identity_sets import Sets, hota
+from mmlt.core.association import build_associator
+from mmlt.core.formats import read_results
+from tests.runs import run
+
+
+@pytest.fixture(scope='module')
+def sets(real_data, shared_data):
+    return Sets(real_data, shared_data)
+
+
+@pytest.mark.parametrize(
+    ('read', 'online', 'offline'),
+    [
+        pytest.param(lambda sets: sets.mot17, 70.5, 72, id='MOT17'),
+        pytest.param(lambda sets: sets.thinned(5, [0]), 69.5, 70.5, id='every 5th'),
+        pytest.param(lambda sets: sets.thinned(15, [0, 5, 10]), 64.5, 65, id='every 15th'),
+        pytest.param(lambda sets: sets.boxes_only('dance'), 55, 55.5, id='dance'),
+        pytest.param(lambda sets: sets.boxes_only('cars'), 72, 72.5, id='cars'),
+        pytest.param(lambda sets: sets.mini('detr', 'second-half'), 60.5, 62.5, id='DETR'),
+    ],
+)
+def test_hota_holds(sets, read, online, offline):
+    assert (np.subtract(ours(read(sets)), (online, offline)) > 0).all()
+
+
+@pytest.mark.parametrize('rescale', [lambda p: 100 * p, lambda p: 0.4 * p, lambda p: p**0.05, lambda p: 4.5 * p - 0.5])
+def test_the_scale_of_real_scores_hardly_matters(sets, rescale):
+    sequences = sets.thinned(2, [0])
+    for found in sequences:
+        found.detections.scores[:] = rescale(found.detections.scores)
+    assert hota(sequences, [found.replay(build_associator({}, found.sequence.fps)) for found in sequences]) > 67
+
+
+@pytest.mark.parametrize('flags', [[], ['--offline']], ids=['online', 'offline'])
+@pytest.mark.parametrize(
+    ('case', 'file', 'ids', 'rows'),
+    [
+        ('class-flicker', 'det.txt', 1, (60, 60)),
+        ('every-third-frame', 'det.txt', 1, (20, 58)),
+        ('leave-and-return', 'det.npz', 3, (240, 240)),
+        ('score-range', 'percent.txt', 2, (40, 40)),
+        ('score-range', 'unset.txt', 2, (40, 40)),
+    ],
+)
+def test_small_cases(shared_data, tmp_path, case, file, ids, rows, flags):
+    folder = shared_data.parent / 'faults' / 'cases' / case
+    assert run('associate', folder / 'clip', folder / file, '--out', tmp_path, *flags) == 0
+    tracks = read_results(tmp_path / 'clip.txt')
+    assert (len(set(tracks.ids)), len(tracks)) == (ids, rows[len(flags)])
