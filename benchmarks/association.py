@@ -87,7 +87,9 @@ def offline(people: int, frames: int) -> float:
         seen = looks[ids[rows]] + rng.normal(0, 0.5, (len(rows), 128))
         embeddings[rows] = seen / np.linalg.norm(seen, axis=1, keepdims=True)
     scores = rng.uniform(0.7, 0.95, len(ids))
-    return seconds(partial(refine, BoxTable(frame, ids + 1, boxes, scores, 0 * ids, embeddings=embeddings), 30))
+    return seconds(
+        partial(refine, BoxTable(frame, ids + 1, boxes, scores, 0 * ids, embeddings=embeddings), 30)
+    )
 
 
 def colours(count: int) -> float:

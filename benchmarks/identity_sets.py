@@ -20,7 +20,7 @@ class Sets:
     """Each set is a list of sequences with their detections, and is read on first use.
 
     Attributes:
-        data: The unpacked sample data, with ``labels/``, ``detections/``, ``dance/``, ``cars/`` and ``mini/``.
+        data: A folder with ``labels/``, ``detections/``, ``dance/``, ``cars/`` and ``mini/``.
         outputs: A folder with ``fairmot/outputs.npz`` and ``detr/outputs.npz``.
     """
 

@@ -97,8 +97,9 @@ class Associator(ABC):
             time: The frame's timestamp in seconds. By default it follows the one before at ``fps``.
         """
         boxes = np.asarray(detections.boxes, np.float64)
-        if boxes is not detections.boxes:
-            detections = replace(detections, boxes=boxes, scores=detections.scores.astype(np.float64))
+        scores = np.asarray(detections.scores, np.float64)
+        if boxes is not detections.boxes or scores is not detections.scores:
+            detections = replace(detections, boxes=boxes, scores=scores)
         usable = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
         usable &= self.accepts(detections.scores)
         if np.count_nonzero(np.isfinite(boxes)) < boxes.size:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from mmlt.core.association.base import Associator, register_associator, setting
-from mmlt.core.association.pool import Matching, similarity
+from mmlt.core.association.pool import Cascade, similarity
 from mmlt.core.boxes import overlaps, to_centres
 from mmlt.core.camera import View
 from mmlt.core.structures import Columns, Detections, Tracks
@@ -121,12 +121,12 @@ class ChainedAssociator(Associator):
         rows, columns, affinity = overlaps(old.expected(self._frame), new.boxes)
         if self.appearance_weight and len(rows):
             affinity += self.appearance_weight * similarity(old.embeddings, new.embeddings, rows, columns)
-        matching = Matching(old.labels, new.labels)
-        matching.stage(rows, columns, affinity * (affinity >= self.min_iou))
-        rows, columns = matching.pairs()
+        cascade = Cascade(old.labels, new.labels)
+        cascade.stage(rows, columns, affinity * (affinity >= self.min_iou))
+        rows, columns = cascade.pairs()
         new.ids[columns] = old.ids[rows]
         new.history[columns, 1:] = old.history[rows, :-1]
         if not self.consecutive_misses:
             new.misses[columns] = old.misses[rows]
-        old.misses[matching.free_tracks] += 1
-        return old[matching.free_tracks & (old.misses < self.retention)]
+        old.misses[cascade.free_tracks] += 1
+        return old[cascade.free_tracks & (old.misses < self.retention)]

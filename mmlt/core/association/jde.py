@@ -7,7 +7,7 @@ import numpy as np
 
 from mmlt.core.association.base import Associator, register_associator, setting
 from mmlt.core.association.kalman import POSITION, VELOCITY, BoxFilter
-from mmlt.core.association.pool import Matching, TrackPool, similarity
+from mmlt.core.association.pool import Cascade, TrackPool, similarity
 from mmlt.core.boxes import Overlaps, overlaps
 from mmlt.core.camera import View
 from mmlt.core.structures import Detections, Tracks
@@ -76,23 +76,23 @@ class JDEAssociator(Associator):
         pool.states[lost, VELOCITY, 3] = 0
         MOTION.predict(pool.states, confirmed.nonzero()[0])
 
-        matching = Matching(pool.labels, detections.labels)
+        cascade = Cascade(pool.labels, detections.labels)
         second_stage = confirmed
         if detections.embeddings is not None and len(pool):
             rows, columns, costs = self._appearance_costs(detections.boxes, detections.embeddings)
-            matching.stage(rows, columns, (self.appearance_limit - costs) * confirmed[rows])
+            cascade.stage(rows, columns, (self.appearance_limit - costs) * confirmed[rows])
             second_stage = confirmed & ~lost
         rows, columns, iou = _pixel_overlaps(pool.boxes(), detections.boxes)
-        matching.stage(rows, columns, (iou - self.min_iou) * second_stage[rows])
-        matching.stage(rows, columns, (iou - self.tentative_iou) * ~confirmed[rows])
+        cascade.stage(rows, columns, (iou - self.min_iou) * second_stage[rows])
+        cascade.stage(rows, columns, (iou - self.tentative_iou) * ~confirmed[rows])
 
-        rows, columns = matching.pairs()
+        rows, columns = cascade.pairs()
         pool.observe(rows, detections, columns)
         if detections.embeddings is not None and len(rows):
             pool.blend(rows, detections.embeddings[columns], 1 - self.momentum)
-        pool.confirm(~matching.free_tracks)
+        pool.confirm(~cascade.free_tracks)
         pool.remove((pool.ids == 0) | (pool.frame - pool.seen > self._longest_gap))
-        pool.add(detections, matching.free_detections.nonzero()[0])
+        pool.add(detections, cascade.free_detections.nonzero()[0])
         if pool.frame == 0 and self.confirm_first_frame:
             pool.confirm(pool.born == 0)
         self._remove_duplicates()

@@ -94,7 +94,7 @@ class TrackPool:
         return Tracks(self.boxes().take(rows, axis=0), self.ids[rows], scores, self.labels[rows], embeddings)
 
 
-class Matching:
+class Cascade:
     """One frame's matches, made in stages. Each stage works on what the earlier ones left.
 
     Attributes:

@@ -2,15 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from tqdm import tqdm
 
 from mmlt.core.association.advice import Advice
 from mmlt.core.association.base import Associator
-from mmlt.core.camera import CameraFollower, Motion, Thumbnail
+from mmlt.core.camera import Motion
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable, Detections
 
@@ -36,12 +35,6 @@ class SequenceDetections:
     def at(self, frame: int) -> Detections:
         """The detections of one frame, as views."""
         return self.detections[slice(*self.frames.searchsorted((frame, frame + 1)))]
-
-    def with_motions(self, thumbnails: Iterable[Thumbnail]) -> Self:
-        """Measure the camera's motion from a thumbnail of each frame in use."""
-        follower, frames = CameraFollower(), self.sequence.frames
-        matrices = (follower.follow(view, self.at(f)) for f, view in zip(frames, thumbnails, strict=True))
-        return replace(self, motions=stack_motions(matrices))
 
     def replay(
         self, associator: Associator, progress: bool = False, advice: Advice | None = None

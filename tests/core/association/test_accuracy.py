@@ -30,12 +30,16 @@ def test_hota_holds(sets, read, online, offline):
     assert (np.subtract(ours(read(sets)), (online, offline)) > 0).all()
 
 
-@pytest.mark.parametrize('rescale', [lambda p: 100 * p, lambda p: 0.4 * p, lambda p: p**0.05, lambda p: 4.5 * p - 0.5])
+@pytest.mark.parametrize(
+    'rescale', [lambda p: 100 * p, lambda p: 0.4 * p, lambda p: p**0.05, lambda p: 4.5 * p - 0.5]
+)
 def test_the_scale_of_real_scores_hardly_matters(sets, rescale):
     sequences = sets.thinned(2, [0])
     for found in sequences:
         found.detections.scores[:] = rescale(found.detections.scores)
-    assert hota(sequences, [found.replay(build_associator({}, found.sequence.fps)) for found in sequences]) > 67
+    assert (
+        hota(sequences, [found.replay(build_associator({}, found.sequence.fps)) for found in sequences]) > 67
+    )
 
 
 @pytest.mark.parametrize('flags', [[], ['--offline']], ids=['online', 'offline'])

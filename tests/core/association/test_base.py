@@ -93,3 +93,17 @@ def test_one_threshold_adapts_to_a_weak_model(make):
     frames = [found(box(x), scores=0.2) for x in range(3)]
     assert ids_over(make(), frames) == [[]] * 3
     assert ids_over(make(score_threshold=0.15), frames) == [[1]] * 3
+
+
+def test_a_copy_carries_on_as_the_original_does(make):
+    original, frames = make(), list(jostle(0))
+    ids_over(original, frames[:20])
+    copy = pickle.loads(pickle.dumps(original))
+    assert ids_over(copy, frames[20:]) == ids_over(original, frames[20:])
+
+
+def test_tracks_carry_the_embeddings_of_their_detections(make):
+    associator, looks = make(), np.eye(3)
+    for order in [0, 1, 2], [2, 0, 1], [1, 2, 0]:
+        tracks = associator.update(found(*(box(200 * k) for k in order), embeddings=looks[order]))
+        np.testing.assert_array_equal(tracks.embeddings, looks[tracks.ids - 1])

@@ -17,7 +17,10 @@ def test_prediction_over_uneven_times_equals_filterpy():
     tracks['velocity'][0, 0] = 30
 
     oracle = KalmanFilter(2, 1)
-    oracle.x, oracle.P = np.array([50.0, 30]), np.diag([model.measurement_noise, model.initial_speed]) ** 2 * 40**2
+    oracle.x, oracle.P = (
+        np.array([50.0, 30]),
+        np.diag([model.measurement_noise, model.initial_speed]) ** 2 * 40**2,
+    )
     for elapsed in 0.03, 0.2, 0.01, 1.5:
         kept = np.exp(-elapsed / 2)
         travel = 2 * (1 - kept)

@@ -26,7 +26,9 @@ def test_an_associator_is_one_file(tmp_path, monkeypatch, capsys):
     Path('greedy.py').write_text(GREEDY)
     Path('clip').mkdir()
     Path('clip/seqinfo.ini').write_text('[Sequence]\nframeRate=30\nseqLength=5\n')
-    Path('detections.txt').write_text(''.join(f'{t},-1,{x + t},0,40,100,0.9\n' for t in range(1, 6) for x in (0, 99)))
+    Path('detections.txt').write_text(
+        ''.join(f'{t},-1,{x + t},0,40,100,0.9\n' for t in range(1, 6) for x in (0, 99))
+    )
     command = shlex.split(re.search(r'^mmlt (associate .*greedy.*)$', PAGE, re.MULTILINE)[1])
     assert run(*command) == 0
     assert read_results(Path('tracks/clip.txt')).ids.tolist() == [1, 2] * 5

@@ -66,3 +66,11 @@ def test_what_a_detector_may_drop_changes_nothing():
         for frame in street(SCALES['probabilities']):
             kept = frame[frame.scores > cut.min_score]
             np.testing.assert_array_equal(whole.update(frame).boxes, cut.update(kept).boxes)
+
+
+@pytest.mark.parametrize('least', [0.6, 0.8, 0.9])
+def test_scores_that_are_spread_up_to_1_are_no_crowd(least):
+    rng, frames = np.random.default_rng(0), list(street(SCALES['probabilities']))
+    for frame in frames:
+        frame.scores[:3] = rng.uniform(least, 1, 3)
+    assert ids_over(build_associator({}, 30), frames)[5:] == [[1, 2, 3]] * 55

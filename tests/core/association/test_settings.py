@@ -45,11 +45,15 @@ def test_every_searched_value_is_a_valid_setting(name):
 @pytest.mark.parametrize('scores', [np.linspace(1, 99), np.linspace(-0.5, 4), np.linspace(0.1, 1) ** 0.05])
 def test_searched_thresholds_are_spread_over_the_scores(scores):
     thresholds = search_space(build_associator({}, 30), scores)['score_threshold']
-    np.testing.assert_allclose([np.mean(scores < value) for value in thresholds], np.arange(1, 10) / 10, atol=0.03)
+    np.testing.assert_allclose(
+        [np.mean(scores < value) for value in thresholds], np.arange(1, 10) / 10, atol=0.03
+    )
 
 
 def test_the_settings_of_the_first_release_mean_much_the_same():
     stored = dict(score_threshold=0.55, low_score=0.15, min_iou=0.13, weak_iou=0.58, reach=2.0, agility=0.33)
     stored |= dict(appearance_weight=1.1, momentum=0.95, max_lost=2.0, max_hidden=0.5, camera=True)
-    frames = [found(box(t), box(300), scores=[0.6 if t < 5 else 0.3, 0.5], embeddings=np.eye(2)) for t in range(9)]
+    frames = [
+        found(box(t), box(300), scores=[0.6 if t < 5 else 0.3, 0.5], embeddings=np.eye(2)) for t in range(9)
+    ]
     assert ids_over(build_associator(stored, 30), frames) == [[1]] * 9

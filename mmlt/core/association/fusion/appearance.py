@@ -121,7 +121,7 @@ def blend(
 @compiled(nogil=True)
 def _clearness(detection: Record) -> float:
     """How far a detection's embedding is of its own object. Even a covered one keeps some say."""
-    return 1 - 0.8 * detection.cover
+    return 1 - 0.75 * detection.cover
 
 
 @compiled(nogil=True)

@@ -9,6 +9,7 @@ import numpy as np
 from mmlt.core.assignment import assign
 from mmlt.core.association.base import Associator, register_associator, setting
 from mmlt.core.association.fusion import appearance, cues, lifecycle, motion
+from mmlt.core.association.fusion.clock import Clock
 from mmlt.core.association.fusion.model import Model
 from mmlt.core.association.fusion.scores import FLOOR, ScoreScale
 from mmlt.core.association.fusion.state import DETECTION, NONE, SCENE, TRACK, WIDTH
@@ -17,9 +18,6 @@ from mmlt.core.boxes import Overlaps, overlaps, to_centres
 from mmlt.core.camera import CameraFollower, View, common_shift
 from mmlt.core.limits import MAX_FRAME_OVERLAPS
 from mmlt.core.structures import Detections, Tracks
-
-SLOWEST_RATE = 2.0
-"""Frames a second. The clock of a slower video is run faster, so that it seems to have this rate."""
 
 _MAX_LOST = 2.0  # Seconds for which a lost track is sought by its motion, unless `max_lost` is set,
 _MAX_REMEMBERED = 10.0  # and by its looks.
@@ -112,62 +110,55 @@ class FusionAssociator(Associator):
         self._moments = appearance.initial_moments()
         self._tracks = np.zeros(0, TRACK)
         self._embeddings = np.zeros((0, 0), np.float32)
-        self._frames, self._interval = 0, 1 / self.fps
+        self._clock = Clock(self.fps)
 
     def step(self, detections: Detections, image: View | None, elapsed: float) -> Tracks:
-        model, scene = self._model, self._scene
-        elapsed, max_lost, memory, max_hidden = self._tick(elapsed)
+        if not self.is_idle:  # Callers may skip empty frames while it is idle.
+            self._clock.tick(elapsed)
+        elapsed *= self._clock.pace
         detections, found = self._read(detections)
         embeddings = self._usable_embeddings(detections, found)
         neighbours = overlaps(detections.boxes, detections.boxes)
         cues.note_neighbours(found, *neighbours)
 
-        motion.fill_noise(model, scene, found)
-        motion.predict(model, scene, self._tracks, elapsed)
-        self._keep(self._tracks['unseen'] <= memory + self._interval * self._pace)
-        tracks = self._tracks
+        # Predict, and follow the camera.
+        motion.predict(self._model, self._scene, self._tracks, elapsed)
+        self._keep(self._tracks['unseen'] <= self._clock.including_next_frame(self._memory))
         matrix = self._follower.follow(image, detections) if self.camera else None
         if matrix is not None:
-            motion.follow_camera(tracks, np.ascontiguousarray(matrix, np.float64))
+            motion.follow_camera(self._tracks, np.ascontiguousarray(matrix, np.float64))
 
-        candidates = self._match(detections, found, embeddings, elapsed, max_lost)
+        # Match what is near, and then what is left.
+        candidates = self._match(detections, found, embeddings, elapsed)
         if self.camera and matrix is None and self._follow_boxes(found, elapsed):
-            candidates = self._match(detections, found, embeddings, elapsed, max_lost)
+            candidates = self._match(detections, found, embeddings, elapsed)
         newcomers = self._newcomers(found, neighbours)
         if len(newcomers):
             self._match_leftovers(found, embeddings, newcomers)
             newcomers = self._newcomers(found, neighbours)
 
-        motion.correct(model, scene, tracks, found)
-        if embeddings.shape[1]:
-            appearance.learn(self._moments, tracks, self._embeddings, found, embeddings)
-        cues.note_cover(tracks, found, candidates.rows, candidates.columns)
-        lifecycle.count_hits(model, scene, tracks, found, elapsed)
+        # Update the tracks and what is known of the video, and start new tracks.
+        motion.correct(self._model, self._scene, self._tracks, found)
+        cues.note_cover(self._tracks, found, candidates.rows, candidates.columns)
+        lifecycle.count_hits(self._model, self._scene, self._tracks, found, elapsed)
         if len(newcomers):
             self._start(found, newcomers)
         if embeddings.shape[1]:
             kept = math.exp(-elapsed) if self.momentum is None else float(self.momentum)
+            appearance.learn(self._moments, self._tracks, self._embeddings, found, embeddings)
             appearance.blend(self._tracks, self._embeddings, found, embeddings, kept)
+        return self._report(detections, found)
 
-        is_shown, is_kept = np.empty((2, len(self._tracks)), bool)
-        lifecycle.review(model, scene, self._tracks, max_hidden, memory, is_shown, is_kept)
-        result = self._report(is_shown.nonzero()[0], detections, found)
-        self._keep(is_kept)
-        return result
+    @property
+    def _search_time(self) -> float:
+        """For how long a missed track is sought by its motion, on the model's clock."""
+        return _MAX_LOST if self.max_lost is None else self.max_lost * self._clock.pace
 
-    def _tick(self, elapsed: float) -> tuple[float, float, float, float]:
-        """On the model's clock: the time elapsed, and how long to seek, remember and guess a track."""
-        # The usual interval between frames is a running geometric mean, which one long pause hardly moves.
-        self._frames += 1
-        self._interval *= (elapsed / self._interval) ** max(1 / max(self._frames - 1, 1), 0.05)
-        self._pace = min(1.0, 1 / (SLOWEST_RATE * self._interval))
-        if self.max_lost is not None:
-            max_lost = memory = self.max_lost * self._pace
-        else:
-            max_lost, memory = _MAX_LOST, _MAX_REMEMBERED if self._embeddings.shape[1] else _MAX_LOST
-        # Without real scores, a guess could not be told from a detection that scores 0.
-        max_hidden = 0.0 if self._scale.is_flags else self.max_hidden * self._pace
-        return elapsed * self._pace, max_lost * _ROUNDING, memory * _ROUNDING, max_hidden * _ROUNDING
+    @property
+    def _memory(self) -> float:
+        """For how long it is kept."""
+        is_known_by_looks = self.max_lost is None and self._embeddings.shape[1]
+        return _MAX_REMEMBERED if is_known_by_looks else self._search_time
 
     def _read(self, detections: Detections) -> tuple[Detections, np.ndarray]:
         """The detections that are worth matching, and their records."""
@@ -178,6 +169,7 @@ class FusionAssociator(Associator):
         found = np.zeros(len(kept), DETECTION)
         found['box'], found['label'] = to_centres(detections.boxes), detections.labels
         found['confidence'], found['face_value'] = confidence, face_value
+        motion.fill_noise(self._model, self._scene, found)
         return detections, found
 
     def _usable_embeddings(self, detections: Detections, found: np.ndarray) -> np.ndarray:
@@ -198,12 +190,11 @@ class FusionAssociator(Associator):
         found: np.ndarray,
         embeddings: np.ndarray,
         elapsed: float,
-        max_lost: float,
     ) -> Overlaps:
         """The first round, among the pairs that are near each other, which are returned."""
         model, tracks = self._model, self._tracks
         gates = np.empty((len(tracks), 4))
-        cues.fill_gates(tracks, max_lost + self._interval * self._pace, gates)
+        cues.fill_gates(tracks, self._clock.including_next_frame(self._search_time), gates)
         rows, columns, _ = candidates = overlaps(gates, detections.boxes)
         gains = np.empty(len(rows))
         least_ious = float(self.min_iou), float(self.weak_iou)
@@ -262,9 +253,17 @@ class FusionAssociator(Associator):
             (rows,) = mask.nonzero()
             self._tracks, self._embeddings = self._tracks.take(rows), self._embeddings.take(rows, axis=0)
 
-    def _report(self, rows: np.ndarray, detections: Detections, found: np.ndarray) -> Tracks:
-        tracks = self._tracks.take(rows)
-        boxes, scores = np.empty((len(rows), 4)), np.empty(len(rows))
-        lifecycle.fill_report(self._model, tracks, found, detections.scores, boxes, scores)
-        embeddings = matched_embeddings(detections, tracks['detection'])
-        return Tracks(boxes, tracks['id'].copy(), scores, tracks['label'].copy(), embeddings)
+    def _report(self, detections: Detections, found: np.ndarray) -> Tracks:
+        """Confirm, report and end tracks."""
+        # Without real scores, a prediction could not be told from a detection that scores 0.
+        max_hidden = 0.0 if self._scale.is_flags else self.max_hidden * self._clock.pace
+        limits = max_hidden * _ROUNDING, self._memory * _ROUNDING
+        is_shown, is_kept = np.empty((2, len(self._tracks)), bool)
+        lifecycle.review(self._model, self._scene, self._tracks, *limits, is_shown, is_kept)
+        shown = self._tracks.compress(is_shown)
+        self._keep(is_kept)
+
+        boxes, scores = np.empty((len(shown), 4)), np.empty(len(shown))
+        lifecycle.fill_report(self._model, shown, found, detections.scores, boxes, scores)
+        embeddings = matched_embeddings(detections, shown['detection'])
+        return Tracks(boxes, shown['id'].copy(), scores, shown['label'].copy(), embeddings)

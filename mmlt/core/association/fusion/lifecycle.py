@@ -109,7 +109,12 @@ def review(
 
 @compiled(nogil=True)
 def fill_report(
-    model: Record, tracks: np.ndarray, found: np.ndarray, found_scores: np.ndarray, boxes: np.ndarray, scores: np.ndarray
+    model: Record,
+    tracks: np.ndarray,
+    found: np.ndarray,
+    found_scores: np.ndarray,
+    boxes: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Fill the xyxy ``boxes`` and the ``scores`` of the tracks to report. A prediction scores 0.
 

@@ -1,6 +1,6 @@
 """Putting any detector's scores on one scale.
 
-On that scale, called confidence, a clear object has about 0.88 and clutter about 0.25, and a detection above
+On that scale, called confidence, a clear object has about 0.88 and clutter about 0.3, and a detection above
 `CONFIDENT` may start a track.
 """
 
@@ -14,7 +14,7 @@ CONFIDENT = 0.55
 FLOOR = 0.1
 """By default, detections of this probability or less are ignored."""
 
-_CLUTTER, CLEAR = 0.25, 0.88
+_CLUTTER, CLEAR = 0.3, 0.88
 _LEAST_THRESHOLD = 0.2  # However timid the detector, a probability of this or less starts no track.
 _MOST_CLUTTER = 0.94  # What clutter may score when scores crowd near 1.
 _LARGEST_POWER = 21.0
@@ -94,9 +94,12 @@ class ScoreScale:
         self._highest = max(self._highest, float(scores.max()))
         if self._lowest < 0 or 1.5 < self._highest <= 25:
             full_score = None
+        elif self._highest <= 1.5:
+            full_score = 1.0
         else:
-            full_score = max(self._highest, 1.0 if self._highest <= 1.5 else 100.0)
-        if (full_score is None) != (self._full_score is None):
+            full_score = 10.0 ** math.ceil(math.log10(self._highest))
+            full_score = 255.0 if 100 < self._highest <= 255 else full_score
+        if full_score != self._full_score:
             self._counts[:] = 0
         self._full_score = full_score
 
@@ -121,19 +124,7 @@ def _fit_curve(counts: np.ndarray, bins: np.ndarray) -> tuple[float, float, floa
         if index >= 0:
             counts[index] += 1
 
-    # A softmax detector gives clear objects 0.999 and clutter anything up to 0.95. A few odd values
-    # below a crowd are no such clutter, so the power grows with the number of lower bins in use.
-    total = above_half = lower_bins = 0.0
-    for index in range(len(counts) - 1):
-        total += counts[index]
-        above_half += counts[index] * (_CENTRES[index] > 0.5)
-        lower_bins += counts[index] > 0 and _CENTRES[index] < _MOST_CLUTTER
-    power = 1.0
-    if above_half:
-        # The power takes the upper quartile to about `CLEAR`. Up to a quartile of 0.97, none is needed.
-        quartile = _from_top(counts[:-1], above_half / 4)
-        needed = min(max(math.log(CLEAR) / math.log(quartile) - 3, 1.0), _LARGEST_POWER)
-        power += (needed - 1) * min(lower_bins / 12, 1.0) ** 2
+    total, power = counts.sum(), _spreading_power(counts[:-1])  # A score of exactly 1 is no sign of a crowd.
 
     # The best score but for a few outliers parts low from high. Each mean starts from a guess.
     best = max(_from_top(counts, min(total / 100, 30)) ** power, _LEAST_THRESHOLD)
@@ -145,9 +136,38 @@ def _fit_curve(counts: np.ndarray, bins: np.ndarray) -> tuple[float, float, floa
         elif value > FLOOR:
             low_sum, low_count = low_sum + counts[index] * value, low_count + counts[index]
     low, high = low_sum / low_count, high_sum / high_count
+    # A high mean of low scores shows that the detector cut off its own tail, and its last boxes are poor.
+    low += min(max(low - _CLUTTER, 0.0) / 2, 0.1)
     threshold = low + (high - low) * (CONFIDENT - _CLUTTER) / (CLEAR - _CLUTTER)
     lift = max(_LEAST_THRESHOLD * 1.001 / threshold, 1.0)
     return power, low * lift, high * lift
+
+
+@compiled(nogil=True)
+def _spreading_power(counts: np.ndarray) -> float:
+    """The power that spreads out scores which crowd near 1; 1 for any others.
+
+    A softmax detector gives clear objects 0.999, and clutter anything up to 0.95. The power takes a clear
+    object's score to 0.91, but eases in from a score of 0.95.
+    """
+    total = above_half = 0.0
+    for index in range(len(counts)):
+        total += counts[index]
+        above_half += counts[index] * (_CENTRES[index] > 0.5)
+    # The upper quartile is a clear object's score, unless most scores above a half are clutter.
+    least_rank = min(total / 2, 3)
+    quartile, decile = (
+        _from_top(counts, max(above_half / 4, least_rank)),
+        _from_top(counts, max(total / 10, least_rank)),
+    )
+    needed = math.log(0.91) / math.log(max(quartile, decile) if decile > 0.992 else quartile)
+    power = max(min(needed, 2 * needed - 3, _LARGEST_POWER), 1.0)
+
+    # A few odd values below a crowd are objects and not clutter, which comes with scores of every size.
+    lower_bins = 0
+    for index in range(len(counts)):
+        lower_bins += counts[index] > 0 and _CENTRES[index] < _MOST_CLUTTER
+    return 1 + (power - 1) * min(lower_bins / 12, 1.0) ** 2
 
 
 @compiled(nogil=True)

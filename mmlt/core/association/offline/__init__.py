@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmlt.core.association.fusion.associator import SLOWEST_RATE
+from mmlt.core.association.fusion.clock import pace_for
 from mmlt.core.association.fusion.scores import ScoreScale
 from mmlt.core.association.offline.finishing import fill, fillable, prune, smooth, smoothing_window
 from mmlt.core.association.offline.linking import Linker
@@ -62,7 +62,7 @@ def refine(
     rows = _detected_rows(table, times)
     if not len(rows):
         return replace(table[:0], embeddings=None)
-    pace = min(1.0, fps / stride / SLOWEST_RATE)
+    pace = pace_for(stride / fps)
     rows = replace(rows, times=rows.times * pace)
     scene = measure_scene(rows, pace * stride / fps, size)
     looks = measure_looks(rows, table.embeddings)
