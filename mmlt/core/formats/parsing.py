@@ -1,10 +1,12 @@
 """What the readers of other tools' formats share: recognising a file, parsing it, and finding its images."""
 
+import gc
 import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +44,18 @@ def head_of(path: Path, suffix: str, size: int = 2**18) -> str:
         return ''
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pause the search for reference cycles, which would walk a million parsed boxes again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def parse_json(text: str, schema: type[Parsed], place: object, kind: str) -> Parsed:
     """Decode JSON into dataclasses. Keys that they lack are skipped, and numbers may be quoted.
 
@@ -58,7 +72,7 @@ def parse_json(text: str, schema: type[Parsed], place: object, kind: str) -> Par
     except msgspec.ValidationError as error:
         raise MmltError(f'{place} is not {kind}: {error}. Correct that entry.') from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise MmltError(f'{place} is not complete JSON ({error}). Export or download it again.') from None
+        raise MmltError(f'{place} is not valid JSON ({error}). Correct it, or export it again.') from None
 
 
 def lines_of(path: Path) -> tuple[list[str], Locate]:

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from mmlt.core.dialects import CROWD, DIALECTS
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.building import Annotations, build_sequence
 from mmlt.core.formats.footage import ImageFootage
-from mmlt.core.formats.parsing import head_of, number_tracks, parse_json, results_table
+from mmlt.core.formats.parsing import collector_paused, head_of, number_tracks, parse_json, results_table
 from mmlt.core.formats.readers.base import Reader, Reading, register_reader
 from mmlt.core.formats.text import read_text
 from mmlt.core.limits import MAX_FRAMES, check_limit
@@ -39,8 +38,8 @@ class _Box:
 
 @dataclass(slots=True)
 class _Attributes:
-    crowd: bool = False
-    Crowd: bool = False  # in the first release
+    crowd: bool | float | None = None
+    Crowd: bool | float | None = None  # in the first release
 
 
 @dataclass(slots=True)
@@ -82,23 +81,10 @@ class BDD100KReader(Reader):
             and ('"box2d"' in head or '"videoName"' in head)
         )
 
-    def read(self, path: Path, options: Reading) -> Iterator[VideoSequence]:
-        for name, frames in _read_videos(path).items():
-            name = name or path.stem
-            check_limit(max(frames), MAX_FRAMES, f'{path}: the last frame', 'Number the frames from 0.')
-            span = range(max(min(frames), 0), max(frames) + 1)
-            has_labels = any(frame.labels is not None for frame in frames.values())
-            yield build_sequence(
-                name,
-                path,
-                _BDD100K.classes,
-                _boxes_in(frames, path)[0] if has_labels else None,
-                _find_images(path, name, frames),
-                frames=span,
-                fps=FPS,
-                dialect=options.dialect or _BDD100K,
-                unannotated=[number for number in span if number not in frames],
-            )
+    @collector_paused()
+    def read(self, path: Path, options: Reading) -> list[VideoSequence]:
+        videos = _read_videos(path).items()
+        return [_sequence_of(name or path.stem, frames, path, options) for name, frames in videos]
 
     def read_results(self, path: Path, sequence: VideoSequence) -> BoxTable | None:
         if path.suffix.lower() != '.json':
@@ -122,14 +108,31 @@ def _read_videos(path: Path) -> dict[str, dict[int, _Frame]]:
     for place, frame in enumerate(frames, 1):
         image = _IMAGE_NAME.fullmatch(frame.name)
         number = frame.index if frame.frameIndex is None else frame.frameIndex
-        if number is None and image is None:
-            raise MmltError(f'{path}: entry {place} has no frameIndex. Give each frame one, from 0.')
         if number is None and image:
             number = int(image[2]) - 1
+        if number is None:
+            raise MmltError(f'{path}: entry {place} has no frameIndex. Give each frame one, from 0.')
         video = videos[frame.videoName or (image[1] if image else '')]
         if video.setdefault(number, frame) is not frame:
             raise MmltError(f'{path}: entry {place} repeats frame {number}. List each frame once.')
     return videos
+
+
+def _sequence_of(name: str, frames: dict[int, _Frame], path: Path, options: Reading) -> VideoSequence:
+    check_limit(max(frames), MAX_FRAMES, f'{path}: the last frame', 'Number the frames from 0.')
+    span = range(max(min(frames), 0), max(frames) + 1)
+    has_labels = any(frame.labels is not None for frame in frames.values())
+    return build_sequence(
+        name,
+        path,
+        _BDD100K.classes,
+        _boxes_in(frames, path)[0] if has_labels else None,
+        _find_images(path, name, frames),
+        frames=span,
+        fps=FPS,
+        dialect=options.dialect or _BDD100K,
+        unannotated=[number for number in span if number not in frames],
+    )
 
 
 def _boxes_in(frames: dict[int, _Frame], path: Path) -> tuple[Annotations, list[float]]:
@@ -139,7 +142,8 @@ def _boxes_in(frames: dict[int, _Frame], path: Path) -> tuple[Annotations, list[
         for label in frame.labels or ():
             if (box := label.box2d) is None:
                 continue
-            if label.category not in _CATEGORIES:
+            category = _CATEGORIES.get(label.category.strip().lower())
+            if category is None:
                 raise MmltError(
                     f'{path}, frame {number}: {label.category[:60]!r} is not a class of BDD100K. Use '
                     f'{", ".join(_BDD100K.classes)}.'
@@ -148,7 +152,7 @@ def _boxes_in(frames: dict[int, _Frame], path: Path) -> tuple[Annotations, list[
             numbers.append(number)
             ids.append(label.id)
             boxes.append((box.x1, box.y1, box.x2, box.y2))
-            categories.append(CROWD if is_crowd else _CATEGORIES[label.category])
+            categories.append(CROWD if is_crowd else category)
             scores.append(1.0 if label.score is None else label.score)
 
     def locate(row: int) -> str:

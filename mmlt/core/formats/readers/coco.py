@@ -13,14 +13,15 @@ from mmlt.core.errors import MmltError
 from mmlt.core.formats.annotations import benchmark_named
 from mmlt.core.formats.building import Annotations, build_sequence
 from mmlt.core.formats.footage import ImageFootage
-from mmlt.core.formats.parsing import head_of, image_root, number_tracks, parse_json
+from mmlt.core.formats.parsing import collector_paused, head_of, image_root, number_tracks, parse_json
 from mmlt.core.formats.readers.base import Reader, Reading, register_reader
 from mmlt.core.formats.text import read_text
 from mmlt.core.limits import MAX_CLASSES, MAX_FRAMES, check_limit
 from mmlt.core.sequence import VideoSequence
 
 _LIST_OF_OBJECTS = re.compile(r'"(images|annotations|categories|videos)"\s*:\s*\[\s*\{')
-_OWN_KEY = re.compile(r'"(file_name|image_id|supercategory|synset)"')
+_OWN_KEY = re.compile(r'"(file_name|image_id|supercategory|neg_category_ids)"')
+_STOCK_NAME = re.compile(r'_?annotations?(\.coco)?|instances(_default)?|labels|result')
 # COCO's download has these beside instances_*.json. They have no boxes, or the same ones again.
 _OTHER_TASKS = 'captions_', 'person_keypoints_', 'panoptic_', 'stuff_', 'image_info_'
 # mmdet's converter lists MOT17's classes whatever it converts, and these are two of them.
@@ -66,13 +67,13 @@ class _Annotation:
     category_id: int
     bbox: tuple[float, float, float, float]
     id: _Key | None = None
-    iscrowd: bool = False
-    ignore: bool = False
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None
     mot_instance_id: _Key | None = None
     instance_id: _Key | None = None
     track_id: _Key | None = None
     mot_conf: float = 1
-    visibility: float = np.nan
+    visibility: float | None = None
     attributes: _Attributes | list[object] | None = None
 
     @property
@@ -105,8 +106,9 @@ class COCOReader(Reader):
         head = head_of(path, '.json')
         return head.startswith('{') and bool(_LIST_OF_OBJECTS.search(head) and _OWN_KEY.search(head))
 
-    def read(self, path: Path, options: Reading) -> Iterator[VideoSequence]:
-        return _File(path, options).sequences()
+    @collector_paused()
+    def read(self, path: Path, options: Reading) -> list[VideoSequence]:
+        return list(_File(path, options).sequences())
 
 
 class _File:
@@ -116,7 +118,7 @@ class _File:
         self._path, self._options = path, options
         self._contents = contents = parse_json(read_text(path), _Contents, path, "in COCO's format")
         check_limit(len(contents.categories), MAX_CLASSES, f'{path}: the number of classes', 'List fewer.')
-        self._classes = dict(sorted((category.id, category.name) for category in contents.categories))
+        self._classes = dict(sorted((category.id, category.name.strip()) for category in contents.categories))
         self._boxes: dict[_Key, list[_Annotation]] = {image.id: [] for image in contents.images}
         if len(self._boxes) < len(contents.images) or len(self._classes) < len(contents.categories):
             raise MmltError(f'{path}: two images or two categories share an id. Give each its own.')
@@ -178,15 +180,10 @@ class _File:
         if annotations:
             self._refuse_tracks(annotations)
             annotations = replace(annotations, ids=np.arange(1, np.size(annotations.frames) + 1))
-        width, height = (
-            np.median([(image.width, image.height) for image in images], axis=0).astype(int).tolist()
-        )
-        is_named = not re.fullmatch(
-            r'_?annotations?(\.coco)?|instances(_default)?|labels|result', self._path.stem
-        )
-        folder = self._path.parents[self._path.parent.name == 'annotations']
+        sizes = [(image.width, image.height) for image in images]
+        width, height = np.median(sizes, axis=0).astype(int).tolist()
         return build_sequence(
-            self._path.stem if is_named else self._options.name_of(folder),
+            self._name_of_stills(),
             self._path,
             self._classes.values(),
             annotations,
@@ -196,6 +193,13 @@ class _File:
             dialect=dialect,
             stills=True,
         )
+
+    def _name_of_stills(self) -> str:
+        """The file's name or, if a tool gives that to all its exports, the folder's."""
+        if not _STOCK_NAME.fullmatch(self._path.stem):
+            return self._path.stem
+        folder = self._path.parent
+        return self._options.name_of(folder.parent if folder.name == 'annotations' else folder)
 
     def _benchmark(self, name: str) -> Dialect | None:
         """The rules of the MOTChallenge benchmark that a video was converted from, if any."""
@@ -235,13 +239,13 @@ class _File:
         labels = np.array([label_of.get(box.category_id, -1) for box in rows], np.int64)
         # A benchmark's rules go by its own class numbers. Elsewhere, a category's id may be any number.
         categories = np.array([box.category_id for box in rows]) if dialect.distractors else labels + 1
-        is_crowd = np.array([box.iscrowd or box.ignore for box in rows], bool)
+        is_crowd = np.array([bool(box.iscrowd or box.ignore) for box in rows], bool)
         is_off = np.array([not box.mot_conf for box in rows], bool)
         categories[(labels < 0) & (categories == CROWD)] = -1
         categories[is_crowd] = CROWD
         labels[is_crowd | is_off] = -1
 
-        visibility = np.array([box.visibility for box in rows])
+        visibility = np.array([box.visibility for box in rows], np.float64)  # None becomes NaN.
         visibility[visibility < 0] = np.nan
         is_annotated = dialect.has_visibility if dialect.classes else not (visibility == 1).all()
         return Annotations(

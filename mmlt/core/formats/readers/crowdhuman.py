@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _CROWDHUMAN = DIALECTS['crowdhuman']
 
 @dataclass(slots=True)
 class _Extra:
-    ignore: bool = False
+    ignore: bool | float = False
 
 
 @dataclass(slots=True)
@@ -28,12 +29,12 @@ class _Person:
 
     fbox: tuple[float, float, float, float]
     vbox: tuple[float, float, float, float] | None = None
-    tag: str = 'person'
+    tag: Literal['person', 'mask'] = 'person'
     extra: _Extra | None = None
 
     @property
     def is_ignored(self) -> bool:
-        return self.tag != 'person' or (self.extra is not None and self.extra.ignore)
+        return self.tag == 'mask' or bool(self.extra and self.extra.ignore)
 
     @property
     def visibility(self) -> float:

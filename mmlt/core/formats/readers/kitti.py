@@ -17,9 +17,7 @@ from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 
 FPS = 10
-MAX_OCCLUSION = (
-    2  # "Largely occluded". The benchmark leaves out level 3, "unknown", and all that is truncated.
-)
+MAX_OCCLUSION = 2  # "Largely occluded". The benchmark leaves out level 3, which is "unknown".
 
 _KITTI = DIALECTS['kitti']
 _CATEGORIES = {name: number for number, name in enumerate(_KITTI.classes, 1)}

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from mmlt.core.sequence import Footage, VideoSequence
 
 _LABEL_FOLDERS = 'labels', 'labels_with_ids'
 _CLASS_FILES = 'data.yaml', 'dataset.yaml', 'data.yml', 'classes.txt', 'obj.names'
-_ROW = re.compile(r'\d[\d.e+]*([ \t]+-?[\d.][\d.,e+-]*){4,}\s*')
+_ROW = re.compile(r'\d[\d.e+]*([ \t]+-?[\d.][\d.,e+-]*){4,}')
 _NUMBERED = re.compile(r'(.*?)[-_. ]?([0-9]{1,19})')
 _LAYOUT = 'A row is "class cx cy w h [score] id" or "class id cx cy w h", with blanks between.'
 
@@ -43,8 +44,9 @@ class YOLOReader(Reader):
         if _label_root(path) is None:
             return False
         heads = (head_of(path / f'{stem}.txt', '.txt', 1000) for stem in _label_stems(path))
-        first_line = next((head.splitlines()[0] for head in heads if head), '')
-        return bool(_ROW.fullmatch(first_line))
+        # One odd line or file must lead to a message, and not hide the folder.
+        lines = (line for head in islice(filter(None, heads), 3) for line in head.splitlines())
+        return any(_ROW.fullmatch(line.strip()) for line in lines)
 
     def read(self, path: Path, options: Reading) -> Iterator[VideoSequence]:
         root = _label_root(path)

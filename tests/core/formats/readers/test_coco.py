@@ -99,7 +99,7 @@ def test_frames_as_mmdet_bytetrack_and_tao_count_them(tmp_path, key, numbers, fr
 def test_no_benchmarks_rules_apply_but_crowds_forgive(tmp_path):
     boxes = [
         dict(image_id=0, instance_id=0),
-        dict(image_id=0, instance_id=1, iscrowd=1, bbox=[15, 0, 17, 24]),
+        dict(image_id=0, instance_id=1, iscrowd=1.0, bbox=[15, 0, 17, 24]),
     ]
     data = write_json(tmp_path / 'a.json', [dict(video_id=1, frame_id=0)], boxes)
     results = [[1, 1, 1, 2, 8, 16, 1, 2], [1, 2, 20, 2, 4, 8, 1, 2], [1, 3, 10, 2, 4, 8, 1, 2]]

@@ -90,6 +90,7 @@ def test_the_drawn_video_of_a_run_is_not_taken_for_the_original(tmp_path):
         ({1: f'0 {BOX} 1\n0 0,5 0,5 0,1 0,1 2'}, r'1.txt, line 2: cannot read'),
         ({1: f'0 {BOX} 1\n0 {BOX} 1'}, 'line 2: id 1 is in this frame twice'),
         ({'a1': f'0 {BOX} 1', 'b1': f'0 {BOX} 1'}, 'do not say in which video'),
+        ({1: f'class x y w h id\n0 {BOX} 1'}, 'line 1: cannot read'),
         ({1: f'99999 {BOX} 1'}, 'past the limit'),
     ],
 )

@@ -41,7 +41,7 @@ class Interpolation:
         """Fill in one task.
 
         Args:
-            boxes: (N,) of type `mmlt.core.formats.cvat_xml.BOX`.
+            boxes: (N,) of type `mmlt.core.formats.cvat.parser.BOX`.
             frames: Those of the task, if it states them.
             pictured: The frames that have a picture, if any do.
         """

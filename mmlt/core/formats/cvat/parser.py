@@ -16,6 +16,7 @@ from mmlt.core.limits import check_limit
 MAX_XML_BYTES = 2 * 2**30
 MAX_PART_BYTES = 16 * 2**20  # Of the description of the tasks, and of any one tag.
 MAX_DEPTH = 32
+MAX_TRACKS = 2_000_000
 
 _FIELDS = 'track', 'line', 'frame', 'outside', 'keyframe', 'rotation', 'visibility', 'ignored'
 BOX = np.dtype([*((name, 'f8') for name in _FIELDS), ('corners', 'f8', 4)])
@@ -72,6 +73,8 @@ class _Parser:
                     start = 0 if self._meta else self._expat.CurrentByteIndex
                     if file.tell() - start > MAX_PART_BYTES:
                         raise self._error(f'an element is longer than the limit of {MAX_PART_BYTES:,} bytes')
+                    if len(self._export.tracks) > MAX_TRACKS:
+                        raise self._error(f'there are more tracks than the limit of {MAX_TRACKS:,}')
             self._expat.Parse(b'', True)
         except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: an unknown encoding.
             raise MmltError(f'{self._path} is not complete XML ({error}). Export it again.') from None
