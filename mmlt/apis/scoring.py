@@ -12,8 +12,8 @@ import numpy as np
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
+    Coverage,
     ReadOptions,
-    check_coverage,
     find_result_files,
     find_sequences,
     keep_annotated,
@@ -65,11 +65,15 @@ class ScoredData:
     def read(self, frame_offset: FrameOffset) -> Iterator[tuple[VideoSequence, list[BoxTable]]]:
         """Each sequence, with its tracks in each of the results."""
         has_rows, has_usable = np.zeros((2, len(self._results)), bool)
+        coverages = [Coverage(self._split) for _ in self._results]
         for sequence, files in zip(self.sequences, self._files, strict=True):
-            tables = [read_to_score(file, sequence, frame_offset, self._split) for file in files]
+            pairs = zip(files, coverages, strict=True)
+            tables = [read_to_score(file, sequence, frame_offset, coverage) for file, coverage in pairs]
             has_rows |= [len(table) > 0 for table in tables]
             has_usable |= [_is_usable(table, sequence) for table in tables]
             yield sequence, tables
+        for coverage in coverages:
+            coverage.check()
         for results in compress(self._results, has_rows & ~has_usable):
             raise MmltError(
                 f'No row of {results} is in the frames and classes to score. Number frames as in the full '
@@ -77,10 +81,12 @@ class ScoredData:
             )
 
 
-def read_to_score(file: Path, sequence: VideoSequence, frame_offset: FrameOffset, split: Split) -> BoxTable:
+def read_to_score(
+    file: Path, sequence: VideoSequence, frame_offset: FrameOffset, coverage: Coverage
+) -> BoxTable:
     """Read a sequence's results, and tell of what would make their scores misleading."""
     table = read_results(file, sequence, frame_offset)
-    check_coverage(sequence, file, table, split)
+    coverage.add(sequence, file, table)
     if not _is_usable(table, sequence):
         logger.warning('%s has no row to score, so every box counts as missed.', file)
     if sequence.open_ended and len(table) and table.frames[-1] >= sequence.length:

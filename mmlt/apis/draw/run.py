@@ -14,6 +14,7 @@ from mmlt.apis.draw.marks import TRACK_COLOUR, ErrorMarks
 from mmlt.apis.scoring import choose_sequences, read_to_score, with_classes
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
+    Coverage,
     ReadOptions,
     find_result_files,
     find_sequences,
@@ -84,17 +85,24 @@ def draw(
         sequence.require_footage()
     paths = [_video_path(Path(out), sequence) for sequence in found]
 
-    for sequence, file, path in zip(found, files, paths, strict=True):
-        marks = None
-        if errors and sequence.annotations is not None and not sequence.unscorable:
+    # Every file is read before the first video is drawn, so that a fault in the last does not show late.
+    coverage, read = Coverage(split), []
+    for sequence, file in zip(found, files, strict=True):
+        if is_scored := errors and sequence.annotations is not None and not sequence.unscorable:
             sequence = tracked_part(sequence, [file], split)
-            table = read_to_score(file, sequence, input_frame_offset, split)
-            matched = list(match_boxes(sequence, table, sequence.classes if classes else None))
-            marks = ErrorMarks(find_errors(sequence, matched), sequence.fps)
+            table = read_to_score(file, sequence, input_frame_offset, coverage)
         else:
             with suppress(MmltError):  # Without scores, a run that stopped early is worth seeing too.
                 sequence = tracked_part(sequence, [file], split)
             table = read_results(file, sequence, input_frame_offset)
+        read.append((sequence, table, is_scored))
+    coverage.check()
+
+    for (sequence, table, is_scored), path in zip(read, paths, strict=True):
+        marks = None
+        if is_scored:
+            matched = list(match_boxes(sequence, table, sequence.classes if classes else None))
+            marks = ErrorMarks(find_errors(sequence, matched), sequence.fps)
         tracks = table[table.labels >= 0] if classes else table
         with output(path, sequence.path) as scratch:
             _paint(scratch, selection.of_sequence(sequence), tracks, marks)

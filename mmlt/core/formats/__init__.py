@@ -2,7 +2,7 @@
 
 from mmlt.core.formats.building import Annotations, build_sequence
 from mmlt.core.formats.classes import match_classes
-from mmlt.core.formats.coverage import check_coverage, tracked_part
+from mmlt.core.formats.coverage import Coverage, tracked_part
 from mmlt.core.formats.footage import ImageFootage, VideoFootage
 from mmlt.core.formats.locating import find_result_files
 from mmlt.core.formats.readers import Reader, Reading, register_reader
@@ -14,6 +14,7 @@ from mmlt.core.formats.writers import VideoInfo
 
 __all__ = [
     'Annotations',
+    'Coverage',
     'ImageFootage',
     'ReadOptions',
     'Reader',
@@ -22,7 +23,6 @@ __all__ = [
     'VideoFootage',
     'VideoInfo',
     'build_sequence',
-    'check_coverage',
     'find_result_files',
     'find_sequences',
     'holds_sequences',

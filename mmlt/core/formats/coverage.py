@@ -15,7 +15,13 @@ from mmlt.core.structures import BoxTable
 
 logger = logging.getLogger(__name__)
 
-_MIN_FRAMES = 20  # In a shorter sequence, a tracker may well see nothing for half of it.
+_MIN_FRAMES = 10  # A tracker may well miss all that is in fewer frames than this.
+_FILLED = 0.75  # The least share of the annotated frames in which a working tracker reports something.
+_UNCOVERED = 1 / 3  # The share of the true boxes that may lie beyond a file's rows with no notice.
+_RENUMBER = (
+    'pass --split second-half, and --input-frame-offset bytetrack for the half of ByteTrack and mmdet, or '
+    '--input-frame-offset split if frame 1 is the first of the split'
+)
 
 
 def tracked_part(sequence: VideoSequence, files: Iterable[Path], split: Split = 'all') -> VideoSequence:
@@ -38,48 +44,84 @@ def tracked_part(sequence: VideoSequence, files: Iterable[Path], split: Split = 
     return sequence.with_frames(frames)
 
 
-def check_coverage(sequence: VideoSequence, file: Path, table: BoxTable, split: Split = 'all') -> None:
-    """Refuse results with no record whose rows show that they are of other frames than those in use.
+class Coverage:
+    """Tells from the rows of one tracker's files whether they are of other frames than those in use.
+
+    A poor tracker too can leave half of a sequence empty. So results are refused only if one file is cut off
+    where a half would be, and no file of another sequence reaches across. Lesser signs get a notice.
 
     Args:
-        sequence: With the frames in use.
-        file: The results.
-        table: All their rows.
         split: What the user asked for. ``0:1`` insists on the whole sequence, which ``all`` only assumes.
     """
-    length, truth = sequence.length, sequence.annotations
-    if not len(table) or truth is None or length < _MIN_FRAMES or _recorded_frames(file, length):
-        return
-    first, last, middle = int(table.frames[0]), int(table.frames[-1]), length // 2
-    targets = truth.frames[truth.labels >= 0]
-    busy = np.count_nonzero(np.diff(table.frames)) + 1  # frames that have rows
-    covers = f'{file} has rows only for frames {first + 1} to {last + 1} of {length}'
-    renumber = (
-        'pass --split second-half, and --input-frame-offset bytetrack for the half of ByteTrack and mmdet, '
-        'or --input-frame-offset split if frame 1 is the first of the split'
-    )
-    frames = sequence.frames
-    if first < frames.start and last <= min(frames.start + 1, len(frames) + 1) and _fills(busy, targets):
-        raise MmltError(f'{covers}, before the split. If they were renumbered from 1, {renumber}.')
 
-    if split == 'all' and sequence.is_whole:
-        early, late = np.split(targets, [targets.searchsorted(middle)])
-        insist = 'If the tracker saw every frame, pass --split 0:1.'
-        if first >= middle and len(early) > len(late) / 4 and _fills(busy, late):
-            raise MmltError(f'{covers}, in the second half. Pass --split second-half. {insist}')
-        if last <= middle and len(late) > len(early) / 4 and _fills(busy, early):
-            raise MmltError(
-                f'{covers}. If that is the first half, pass --split first-half. If it is the second, '
-                f'renumbered from 1, {renumber}. {insist}'
+    def __init__(self, split: Split = 'all') -> None:
+        self._split = split
+        self._refusal: str | None = None
+        self._reaches_across = False
+        self._notices: list[str] = []
+
+    def add(self, sequence: VideoSequence, file: Path, table: BoxTable) -> None:
+        """Weigh all the rows of one sequence's file."""
+        truth = sequence.annotations
+        if not len(table) or truth is None:
+            return
+        rows, targets = _distinct(table.frames), truth.frames[truth.labels >= 0]
+        first, last = int(rows[0]), int(rows[-1])
+        covers = f'{file} has rows only for frames {first + 1} to {last + 1} of {sequence.length}'
+        uncovered = np.count_nonzero((targets < first) | (targets > last))
+        if self._split == 'all' and uncovered > max(_UNCOVERED * len(targets), _MIN_FRAMES):
+            self._notices.append(f'{covers}. The others count as missed, unless --split leaves them out.')
+        if _recorded_frames(file, sequence.length):
+            return
+        stride = int(np.gcd.reduce(rows - first))
+        if stride > sequence.frames.step and len(rows) > _MIN_FRAMES:
+            self._notices.append(
+                f'{file} has rows only every {stride} frames. Those between count as missed.'
             )
-    stride = int(np.gcd.reduce(table.frames - first))
-    if stride > frames.step and last - first >= 10 * stride:
-        logger.warning('%s has rows only every %d frames. The frames between count as missed.', file, stride)
+
+        start, middle = sequence.frames.start, sequence.length // 2
+        if first < start:
+            self._reaches_across |= last > start + 1
+            if last <= min(start, len(sequence.frames)) + 1 and _fills(rows, _distinct(targets)):
+                self._refusal = f'{covers}, before the split. If they were renumbered from 1, {_RENUMBER}.'
+        elif self._split == 'all' and sequence.is_whole:
+            self._reaches_across |= first < middle < last
+            if remedy := _remedy_for_a_half(rows, _distinct(targets), sequence.length):
+                self._refusal = f'{covers}. {remedy} If the tracker saw every frame, pass --split 0:1.'
+
+    def check(self) -> None:
+        """Refuse the files, or give the notices, once all have been added."""
+        if self._refusal and not self._reaches_across:
+            raise MmltError(self._refusal)
+        for notice in self._notices:
+            logger.warning(notice)
 
 
-def _fills(count: int, targets: np.ndarray) -> bool:
-    """Whether rows in ``count`` frames are about what a tracker finds of targets in these (N,) frames."""
-    return len(targets) > 0 and count >= 0.75 * (np.count_nonzero(np.diff(targets)) + 1)
+def _remedy_for_a_half(rows: np.ndarray, annotated: np.ndarray, length: int) -> str | None:
+    """What to pass if the frames with ``rows`` fill one half up to the cut, and the other is as busy."""
+    middle, slack = length // 2, max(3, length // 20)
+    early, late = np.split(annotated, [annotated.searchsorted(middle)])
+    if min(len(early), len(late)) < max(_MIN_FRAMES, len(annotated) / 3):
+        return None
+    if middle <= rows[0] <= late[0] + slack and _fills(rows, late):
+        return 'That is the second half. Pass --split second-half.'
+    cut = min(early[-1], late[-1] - middle)  # where the first half's objects end, or the renumbered second's
+    if cut - slack <= rows[-1] <= middle and _fills(rows, min(early, late, key=len)):
+        return (
+            'If that is the first half, pass --split first-half. If it is the second, renumbered from 1, '
+            f'{_RENUMBER}.'
+        )
+    return None
+
+
+def _fills(rows: np.ndarray, annotated: np.ndarray) -> bool:
+    """Whether there are about as many frames with ``rows`` as there are ``annotated`` ones."""
+    return len(rows) >= _FILLED * len(annotated) > 0
+
+
+def _distinct(frames: np.ndarray) -> np.ndarray:
+    """Each of some ascending frames once."""
+    return frames[np.diff(frames, prepend=-1) > 0]
 
 
 def _tracked_frames(sequence: VideoSequence, file: Path, split: Split) -> range:

@@ -144,11 +144,34 @@ def test_another_trackers_half(shell):
     assert shell.scores('clip half.txt --split 0:1')['MOTA'] == 50
 
 
-@pytest.mark.parametrize('frames', [range(12, 21), range(21, 26), range(1, 31)])
+@pytest.mark.parametrize('frames', [range(12, 21), range(21, 26), range(1, 31), range(1, 17), range(25, 41)])
 def test_a_poor_trackers_results_are_not_taken_for_a_half(shell, frames):
     write_clip()
     write_file(Path('poor.txt'), tracks(frames))
     assert shell.scores('clip poor.txt')['FN'] == 40 - len(frames)
+    assert ('The others count as missed' in shell.said) == (len(frames) < 30)
+
+
+def test_a_late_object_is_not_taken_for_a_half(shell):
+    write_sequence(Path('clip'), walker(range(15, 41)), seqLength=40)
+    write_file(Path('slow.txt'), tracks(range(21, 41)))
+    assert shell.scores('clip slow.txt')['FN'] == 6
+
+
+def test_a_half_must_show_in_all_sequences(shell):
+    for name, frames in ('a', range(21, 41)), ('b', FORTY):
+        write_clip(f'data/{name}')
+        write_file(Path(f'out/{name}.txt'), tracks(frames))
+    assert shell.scores('data out')['FN'] == 20 and 'a.txt has rows only for frames 21 to 40' in shell.said
+    write_file(Path('out/b.txt'), tracks(range(30, 33)))
+    assert 'Pass --split second-half' in shell.refusal('eval data out')
+
+
+def test_tracks_of_half_the_detections_get_a_notice(shell):
+    write_clip()
+    write_file(Path('det.txt'), tracks(range(21, 41)))
+    shell.run('associate clip det.txt --out out')
+    assert 'has rows only for frames 21 to 40' in shell.run('eval clip out')
 
 
 @pytest.mark.parametrize(('first', 'offset', 'misses'), [(21, 'split', 0), (22, 'bytetrack', 1)])

@@ -13,7 +13,7 @@ OUR_NAMES = {'CLR_Re': 'recall', 'CLR_Pr': 'precision', 'CLR_TP': 'TP', 'CLR_FP'
 
 
 def assert_parity(data, results, benchmark):
-    ours = evaluate(data, results, '0:1', dialect=benchmark)  # Random rows may look like a half.
+    ours = evaluate(data, results, dialect=benchmark)
     for name, groups in scoring.run_trackeval(data, results, benchmark).items():
         theirs = groups['HOTA'] | groups['CLEAR'] | groups['Identity']
         expected = {key: 100 * np.mean(theirs[key]) for key in RATIOS.split()}
