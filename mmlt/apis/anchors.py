@@ -8,7 +8,7 @@ from scipy.cluster.vq import kmeans2
 
 from mmlt.core.boxes import to_centres
 from mmlt.core.errors import MmltError
-from mmlt.core.formats.image_size import image_size
+from mmlt.core.image_size import image_size
 from mmlt.core.letterbox import Letterbox
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.tables import format_table

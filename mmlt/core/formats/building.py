@@ -87,7 +87,7 @@ def build_sequence(
         fps: Frames a second. By default the footage's, or else 30.
         size: (width, height) of its frames. By default the footage's.
         dialect: The rules to score it by.
-        unannotated: Frames that nobody annotated. Those with neither a picture nor a box are added.
+        unannotated: Frames that nobody annotated. Those whose pictures were deleted are added.
         trim_training: Do not train on frames before the first box or after the last, because the format
             cannot tell whether they are empty or were never annotated.
         stills: Whether the frames are unrelated images, which may differ in size.
@@ -145,13 +145,19 @@ def _frame_size(
         check_image_size(stated, path)
     if footage is None or stills:
         return stated
-    if stated and stated != footage.size:
+    if not stated:
+        return footage.size
+    try:
+        width, height = footage.size
+    except MmltError:  # Scoring needs no pictures. Whatever does will name the damaged one.
+        return stated
+    if stated != (width, height):
         raise MmltError(
-            f'{path} says that its frames are {stated[0]}x{stated[1]}, but they are '
-            f'{footage.size[0]}x{footage.size[1]}, so the boxes would miss their objects. Use the frames '
-            'that were annotated or, if the boxes fit these, correct the stated size.'
+            f'{path} says that its frames are {stated[0]}x{stated[1]}, but they are {width}x{height}, so the '
+            'boxes would miss their objects. Use the frames that were annotated or, if the boxes fit these, '
+            'correct the stated size.'
         )
-    return footage.size
+    return stated
 
 
 def _checked_table(
@@ -214,15 +220,16 @@ def _as_arrays(given: Annotations, path: Path) -> dict[str, np.ndarray]:
 
 
 def _deleted_frames(frames: range, footage: Footage, table: BoxTable, name: str) -> np.ndarray:
-    """The frames with neither a picture nor a box."""
+    """The frames with no picture, unless some of them have boxes, which shows a mere lack of pictures."""
     missing = np.setdiff1d(np.arange(frames.start, frames.stop, frames.step), footage.frames, True)
     has_boxes = np.isin(missing, table.frames)
-    if has_boxes.any():
-        logger.warning(
-            '%s: %d annotated frames have no image, starting with frame %d. They are scored, but cannot be '
-            'tracked or trained on.',
-            name,
-            has_boxes.sum(),
-            missing[has_boxes][0] + 1,
-        )
-    return missing[~has_boxes]
+    if not has_boxes.any():
+        return missing
+    logger.warning(
+        '%s: %d annotated frames have no image, starting with frame %d. They are scored, but cannot be '
+        'tracked or trained on.',
+        name,
+        has_boxes.sum(),
+        missing[has_boxes][0] + 1,
+    )
+    return missing[:0]

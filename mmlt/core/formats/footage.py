@@ -35,7 +35,7 @@ class ImageFootage(Footage):
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        from mmlt.core.formats.image_size import image_size
+        from mmlt.core.image_size import image_size
 
         return image_size(self.path(int(self.frames[0])))
 

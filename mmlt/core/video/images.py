@@ -8,17 +8,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image
 
 from mmlt.core.errors import MmltError
-from mmlt.core.limits import check_image_size
+from mmlt.core.image_size import image_size
 from mmlt.core.media import list_files
 from mmlt.core.video.depth import ValueRange, sample_of, to_eight_bits, value_range
 
 logger = logging.getLogger(__name__)
 
 _END_OF_JPEG = b'\xff\xd9'
-_TIFF_MARKS = (b'II*\0', b'MM\0*')
 _SAMPLED_IMAGES = 16
 
 #: A BGR image (H, W, 3), or a file that holds one.
@@ -64,28 +63,11 @@ def is_plain_jpeg(path: Path, size: tuple[int, int]) -> bool:
 
 def _stored_pixels(path: Path) -> np.ndarray:
     """An image in the file's own type, upright and without transparency: (H, W) or (H, W, 3)."""
-    try:
-        check_image_size(_stated_size(path), path)
-    except (OSError, Image.DecompressionBombError) as error:
-        raise MmltError(f'{path} cannot be read as an image ({error}). Replace it.') from None
+    image_size(path)  # refuses one that is too large to decode
     image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if image is None:
         raise MmltError(f'{path} is damaged. Replace the image.')
     return image
-
-
-def _stated_size(path: Path) -> tuple[int, int]:
-    """(width, height) from an image's header."""
-    with path.open('rb') as file:
-        opening = file.read(8)
-        if opening[:4] not in _TIFF_MARKS:
-            with Image.open(path) as header:
-                return header.size
-        # Pillow opens no TIFF file of float colours, but can read its tags.
-        tags = TiffImagePlugin.ImageFileDirectory_v2(opening.ljust(8))
-        file.seek(tags.next)
-        tags.load(file)
-        return tags.get(ExifTags.Base.ImageWidth, 0), tags.get(ExifTags.Base.ImageLength, 0)
 
 
 @lru_cache(maxsize=1024)

@@ -50,7 +50,7 @@ def test_dialect_is_found_and_logged(tmp_path, caplog, folder, extras, dialect):
 
 def test_dialect_can_be_set(tmp_path):
     assert find_sequences(write_sequence(tmp_path), dialect='MOT20')[0].dialect.name == 'mot20'
-    with pytest.raises(MmltError, match='Choose from .*mot15'):
+    with pytest.raises(MmltError, match=r'Choose from .*mot15'):
         find_sequences(tmp_path, dialect='mot99')
 
 

@@ -4,8 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from mmlt.core.formats import find_sequences, holds_sequences, sequence_of
 from mmlt.core.formats.playback import open_sequence
@@ -269,3 +271,27 @@ def test_data_is_told_from_bare_footage():
     paths = 'exports', 'exports/yard.zip', 'exports/yard.mp4', 'pictures'
     assert [holds_sequences(path) for path in paths] == [True, True, False, False]
     assert [sequence_of(path).length for path in paths[2:]] == [50, 8]
+
+
+@pytest.mark.parametrize('pixels', [np.ones((96, 160, 3), np.float32), np.ones((96, 160), np.float64)])
+def test_float_images_in_a_sequence(pixels):
+    write_export(Path('clip'), walker([1]), [])
+    cv2.imwrite('clip/img1/1.tif', pixels)
+    assert find_sequences('clip')[0].size == SIZE
+
+
+@pytest.mark.parametrize('suffix', ['.jpg', '.png', '.tif'])
+def test_the_size_of_a_turned_image_is_that_of_its_pixels(suffix):
+    write_export(Path('clip'), walker([1]), [])
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    Image.new('RGB', SIZE).save(f'clip/img1/1{suffix}', exif=tags)
+    (sequence,) = find_sequences('clip')
+    assert sequence.size == sequence.read_frame(0).shape[1::-1] == SIZE[::-1]
+
+
+def test_scores_do_not_depend_on_damaged_or_missing_images(shell):
+    write_sequence(Path('clip'), walker(range(1, 7)), seqLength=8, imWidth=160, imHeight=96)
+    write_file(Path('clip/img1/000001.jpg'), '')
+    write_file(Path('tracks.txt'), walker(EIGHT, category=-1))
+    assert shell.scores('clip tracks.txt')['FP'] == 2

@@ -131,7 +131,7 @@ class _LabelFolder:
         return False
 
     def _stills(self) -> VideoSequence:
-        from mmlt.core.formats.image_size import image_size
+        from mmlt.core.image_size import image_size
 
         self._require_images(self._stems)
         names = [self._images[stem] for stem in self._stems]
