@@ -84,43 +84,56 @@ class ImageNames:
         self, numbers: np.ndarray, rows: np.ndarray, offset: int, insist: bool, stated_length: int
     ) -> np.ndarray | None:
         """The frame that each name states, or None if frames are places instead."""
-        first = int(numbers[0])
+        count, gaps = len(numbers), np.diff(numbers)
+        frames = numbers - min(int(numbers[0]), 1)
+        # Evenly spaced names are often every few frames of a video, which the rows then count.
+        is_even = (gaps == gaps[:1]).all() and (count > 2 or (gaps == 1).all())
+        may_be_places = not insist and stated_length <= count and rows.max(initial=0) < count
         if self._are_plain_numbers:
-            if not len(rows):
-                return numbers - first
-            if first + offset == 1:  # The offset makes the first image frame 1, so it applies to images too.
-                return numbers - first
-            if first > 0 or insist:
-                return numbers - 1
-            if rows[-1] >= numbers[-1] or stated_length == numbers[-1] + 1:  # The rows count from 1.
-                return numbers
-            raise MmltError(
-                f'{self._folder} starts at {self._names[0]} and the rows at frame {rows[0] + 1 - offset}, so '
-                f'it is unclear which image is frame 1. If it is {self._names[0]}, pass --image-order '
-                "natural. If the rows have the images' own numbers, as CVAT writes them, pass "
-                '--frame-offset 1.'
-            )
+            if len(rows) and may_be_places and (gaps > 1).any() and np.isin(rows, frames).mean() <= 0.5:
+                self._refuse_unless_places(rows, gaps)
+                return None
+            return self._plain_frames(numbers, rows, offset, insist, stated_length)
 
-        frames = numbers - min(first, 1)
         if insist:
             return frames
         if not len(rows):
-            return frames if first <= 1 else None
-        count, gaps = len(numbers), np.diff(numbers)
-        fits_numbers = frames[0] <= rows[0] and rows[-1] <= frames[-1]
-        if rows[-1] >= count or stated_length > count:
-            return frames if fits_numbers else None
-        if not fits_numbers or ((gaps == gaps[:1]).all() and (count > 2 or (gaps == 1).all())):
-            return None  # Evenly spaced names are every few frames of a video, which the rows count.
-        if np.isin(rows, frames).all():
-            return frames
-        if rows[-1] == count - 1:  # The rows run through the gaps, and end on the last place.
+            return None if numbers[0] > 1 or (is_even and may_be_places) else frames
+        if rows[0] < frames[0] or rows[-1] > frames[-1] or (is_even and may_be_places):
             return None
+        if not may_be_places or np.isin(rows, frames).all():
+            return frames
+        self._refuse_unless_places(rows, gaps)
+        return None
+
+    def _plain_frames(
+        self, numbers: np.ndarray, rows: np.ndarray, offset: int, insist: bool, stated_length: int
+    ) -> np.ndarray:
+        """The frames of images that are named by their number alone, which may count from 0 or 1."""
+        first = int(numbers[0])
+        if not len(rows):
+            return numbers - first
+        if first + offset == 1:  # The offset makes the first image frame 1, so it applies to images too.
+            return numbers - first
+        if first > 0 or insist:
+            return numbers - 1
+        if rows[-1] >= numbers[-1] or stated_length == numbers[-1] + 1:  # The rows count from 1.
+            return numbers
         raise MmltError(
-            f'{self._folder}: the numbers have a gap after {self._names[int((gaps > 1).argmax())]}, so it is '
-            'unclear which image each later row means. If the rows have the numbers in the names, pass '
-            '--image-order number. If they count the images that are there, pass --image-order natural.'
+            f'{self._folder} starts at {self._names[0]} and the rows at frame {rows[0] + 1 - offset}, so it '
+            f'is unclear which image is frame 1. If it is {self._names[0]}, pass --image-order natural. If '
+            "the rows have the images' own numbers, as CVAT writes them, pass --frame-offset 1."
         )
+
+    def _refuse_unless_places(self, rows: np.ndarray, gaps: np.ndarray) -> None:
+        """Rows that run through the gaps in the numbers count places for sure only if they end on the last."""
+        if rows[-1] != len(self._names) - 1:
+            raise MmltError(
+                f'{self._folder}: the numbers have a gap after {self._names[int((gaps > 1).argmax())]}, so '
+                'it is unclear which image each later row means. If the rows have the numbers in the names, '
+                'pass --image-order number. If they count the images that are there, pass --image-order '
+                'natural.'
+            )
 
     def _refuse_two_orders(self) -> None:
         for place, (natural, text) in enumerate(zip(self._names, sorted(self._names), strict=True), 1):

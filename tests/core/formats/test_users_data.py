@@ -93,9 +93,23 @@ def test_a_gap_in_named_images_shifts_nothing(first, annotated):
     assert images_of('clip') == [name.format(n - 1 + first) for n in annotated]
 
 
-def test_rows_that_count_every_fifth_image():
-    names = numbered(range(0, 40, 5), 'frame_{:06}.jpg')
+@pytest.mark.parametrize('pattern', ['frame_{:06}.jpg', '{:06}.jpg'])
+@pytest.mark.parametrize('first', [0, 1, 5])
+def test_rows_that_count_every_fifth_image(pattern, first):
+    names = numbered(range(first, first + 40, 5), pattern)
     assert images_of(write_export(Path('clip'), walker(EIGHT), names)) == names
+
+
+def test_rows_that_seldom_meet_an_image_of_their_number_are_settled(shell):
+    names = numbered(range(1, 40, 5))
+    write_export(Path('clip'), walker(range(1, 8)), names)
+    assert '--image-order natural' in shell.refusal('stats clip')
+    assert images_of('clip', image_order='natural') == names[:7]
+
+
+def test_every_fifth_image_is_counted_alike_with_no_rows():
+    write_images(Path('clip/img1'), numbered(range(0, 40, 5), 'frame_{:06}.jpg'))
+    assert find_sequences('clip')[0].pictured_frames.tolist() == list(range(8))
 
 
 def test_a_gap_that_fits_two_readings_is_settled(shell):
