@@ -24,14 +24,7 @@ def spread_rows(rows: Rows, step: int, offset: int) -> int:
 def check_length(rows: Rows, footage: VideoFootage, stated_length: int, from_cvat: bool) -> None:
     """Refuse rows that seem to count only some frames of their video."""
     length, last = int(footage.frames[-1]) + 1, stated_length or int(rows.frames.max()) + 1
-    if stated_length:
-        is_short = length - last > _SLACK
-    else:
-        # The last object may leave a little before the end, but several seldom vanish at once in mid-picture.
-        boxes = rows.boxes()[rows.frames == last - 1]
-        is_mid_picture = ((boxes[:, :2] > 1) & (boxes[:, 2:] < np.subtract(footage.size, 1))).all(axis=1)
-        allowed = 0 if is_mid_picture.sum() > 1 else max(_SLACK, length // 10)
-        is_short = from_cvat and length - last > allowed
+    is_short = length - last > _SLACK if stated_length else from_cvat and _stop_early(rows, footage, length)
     if not is_short:
         return
     step = round(length / last)
@@ -43,3 +36,16 @@ def check_length(rows: Rows, footage: VideoFootage, stated_length: int, from_cva
         f'{step if step > 1 else "N"}, and --frame-offset for a start frame. If the rows do count every '
         'frame of the video, pass --frame-step 1.'
     )
+
+
+def _stop_early(rows: Rows, footage: VideoFootage, length: int) -> bool:
+    """Whether the rows end sooner than their objects' leaving the picture explains."""
+    last = int(rows.frames.max()) + 1
+    boxes = rows.boxes()[rows.frames == last - 1]
+    is_inside = (boxes[:, :2] > 1) & (boxes[:, 2:] < np.subtract(footage.size, 1))
+    in_mid_picture = is_inside.all(axis=1).sum()
+    if in_mid_picture > 1:  # Several objects seldom vanish at once.
+        return last < length
+    if not in_mid_picture and 2 * last > length + _SLACK:  # They left, and no frame step would fit.
+        return False
+    return length - last > max(_SLACK, length // 10)

@@ -69,6 +69,13 @@ def test_an_export_that_really_ends_early_trains_only_where_it_has_boxes(shell):
     assert find_sequences('exports', frame_step=1)[0].training_frames.tolist() == list(range(30))
 
 
+@pytest.mark.parametrize(('frames', 'status'), [(35, 0), (25, 1)])
+def test_an_object_may_leave_long_before_the_video_ends(shell, frames, status):
+    rows = walker(range(1, frames + 1), left=SIZE[0] - 10 - 2 * frames)
+    write_video(write_sequence(Path('yard'), rows, ['crate']) / 'yard.mp4', 50)
+    assert shell.status('stats yard') == status  # Half the length is what a step of 2 gives.
+
+
 def test_an_unrelated_lone_video_is_not_used(shell):
     write_renumbered_export(range(1, 49))
     Path('exports/yard.mp4').rename('exports/holiday.mp4')
