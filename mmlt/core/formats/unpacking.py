@@ -35,19 +35,23 @@ def list_zip(archive: Path) -> list[str]:
 
 
 def newer_member(archive: Path, folder: Path) -> str | None:
-    """An annotation file of a zip that ``folder`` lacks, or has in an older and different form."""
+    """An annotation file of a zip that ``folder`` has never had, or has in an older and different form."""
     if not zipfile.is_zipfile(archive):
         return None
     with _open(archive) as opened:
         members = {member.filename.replace('\\', '/'): member for member in opened.infolist()}
-    for name, member in members.items():
-        if not _ANNOTATION_FILE.search(name) or '__MACOSX' in name:
+    names = [name for name in members if _ANNOTATION_FILE.search(name) and '__MACOSX' not in name]
+    # The zip may or may not have the folder itself at its top.
+    top = next((top for top in (folder, folder.parent) for name in names if (top / name).is_file()), None)
+    if top is None:
+        return next(iter(names), None)
+    for name in names:
+        copy = top / name
+        # Deleting a part, such as MOT17's spare copies, sets the time of the folder that held it.
+        nearest = next(path for path in (copy, *copy.parents) if path.exists())
+        if nearest.stat().st_mtime >= archive.stat().st_mtime:
             continue
-        # The zip may or may not have the folder itself at its top.
-        copy = next((path for path in (folder / name, folder.parent / name) if path.is_file()), None)
-        if copy is None:
-            return name
-        if copy.stat().st_mtime < archive.stat().st_mtime and zlib.crc32(copy.read_bytes()) != member.CRC:
+        if not copy.is_file() or zlib.crc32(copy.read_bytes()) != members[name].CRC:
             return name
     return None
 

@@ -251,6 +251,15 @@ def test_an_older_folder_does_not_hide_a_zip(shell):
     assert shell.json('stats data/yard.zip')['sequences']['yard']['boxes'] == 8
 
 
+def test_sequences_may_be_deleted_from_an_unpacked_zip(shell):
+    write_zip(Path('data/site.zip'), {f'site/train/{name}/gt/gt.txt': walker(EIGHT) for name in 'ab'})
+    shutil.unpack_archive('data/site.zip', 'data')
+    shutil.rmtree('data/site/train/b')
+    assert list(shell.json('stats data')['sequences']) == ['a'] and 'not the zip of its name' in shell.said
+    os.utime('data/site/train', (0, 0))  # as if the zip had come later
+    assert 'has a newer site/train/b/gt/gt.txt' in shell.refusal('stats data')
+
+
 def test_utf16_with_no_mark_gets_one_message(shell):
     path = write_sequence(Path('clip'), walker(range(1, 500))) / 'gt' / 'gt.txt'
     path.write_bytes(path.read_text().encode('utf-16-le'))
