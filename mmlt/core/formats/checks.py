@@ -10,6 +10,7 @@ from mmlt.core.limits import MAX_FRAMES, MAX_ID
 
 _SAMPLE = 100  # boxes
 _MAX_FRACTION = 3  # of the image's side, for a box that leaves it
+_SIZE_SPREAD = 2 / 3  # Real widths vary less than this, as a share of how much left edges do.
 
 
 class RowChecks:
@@ -78,18 +79,18 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
     """Refuse (N, 4) boxes that were read as pixels and sizes, but were written as fractions or corners."""
     count = len(boxes)
     sample = boxes[:: count // _SAMPLE + 1]
-    if not count or not (np.abs(sample).max() <= _MAX_FRACTION or (sample[:, 2:] > 2 * sample[:, :2]).all()):
+    if not count or not (np.abs(sample).max() <= _MAX_FRACTION or (sample[:, 2:] >= 2 * sample[:, :2]).all()):
         return  # as nearly all files do
     sizes = boxes[:, 2:] - boxes[:, :2]
     tiny = int((sizes <= 1).all(axis=1).sum())
-    if sizes.any() and tiny >= 0.9 * count and np.abs(boxes).max() <= _MAX_FRACTION:
+    if tiny >= 0.9 * count and np.abs(boxes).max() <= _MAX_FRACTION and (sizes % 1).any():
         raise MmltError(
             f'{source}: {tiny:,} of {count:,} boxes are smaller than a pixel, so they look like fractions of '
             "the image. Multiply them by the image's width and height."
         )
     # Read as a size, a far corner exceeds the near one in every row. Real boxes do so only at the image's top
     # left, and then they neither leave the image nor grow by exactly as much as they move.
-    if not (sizes > boxes[:, :2]).all():
+    if not (sizes >= boxes[:, :2]).all():
         return
     looks = (
         f'{source}: {count:,} of {count:,} boxes look like corners (left, top, right, bottom), since as sizes'
@@ -100,7 +101,7 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
             'are that already, clip them to the image.'
         )
     spread = boxes[:, :2].std(axis=0)
-    if count >= 8 and ((spread > 4) & ((sizes - boxes[:, :2]).std(axis=0) < spread / 4)).any():
+    if count >= 8 and ((spread > 4) & ((sizes - boxes[:, :2]).std(axis=0) < _SIZE_SPREAD * spread)).any():
         raise MmltError(f'{looks} they grow by as much as they move. Write left, top, width, height.')
 
 

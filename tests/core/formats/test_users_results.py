@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
     ResultFiles,
     VideoInfo,
@@ -247,3 +248,16 @@ def test_visdrone_is_submitted_with_its_own_class_numbers(classes):
     with zipfile.ZipFile(write_submission('out', find_sequences('drone'))) as archive:
         rows = np.loadtxt(archive.open('a.txt'), delimiter=',')
     assert (len(rows), set(rows[:, 7])) == (40, {4})
+
+
+@pytest.mark.parametrize('name', ['MOT15/ETH-Pedcross2', 'MOT17/MOT17-05-SDP'])
+def test_corners_are_noticed_among_boxes_of_all_sizes(real_data, name):
+    rows = np.loadtxt(real_data / 'results' / f'{name}.txt', delimiter=',', max_rows=3000)
+    read_results(write_file(Path('sizes.txt'), rows))
+    rows[:, 4:6] += rows[:, 2:4]
+    with pytest.raises(MmltError, match='look like corners'):
+        read_results(write_file(Path('corners.txt'), rows))
+
+
+def test_boxes_of_one_pixel_are_no_fractions():
+    assert len(read_results(write_file(Path('dot.txt'), [[1, 1, 0, 0, 1, 1]]))) == 1
