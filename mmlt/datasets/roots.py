@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_sequences, keep_annotated
-from mmlt.core.formats.classes import listed, renamed
+from mmlt.core.formats.classes import class_map_option, listed, renamed
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
 
@@ -74,7 +74,7 @@ def _check_classes(wanted: tuple[str, ...], known: tuple[str, ...], where: str) 
     if len(unknown) == len(wanted):
         raise MmltError(
             f"{both}, so it has no boxes to use. Map the names with the dataset's class_map, as in "
-            f'--class-map {known[0]}={wanted[0]}.'
+            f'{class_map_option([(known[0], wanted[0])])}.'
         )
     if unknown:
         logger.warning(f'The data has no class {listed(unknown)}. {both}.')

@@ -13,7 +13,7 @@ import numpy as np
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.annotations import has_numbered_classes
 from mmlt.core.formats.checks import RowChecks
-from mmlt.core.formats.classes import UNNAMED, listed, match_classes, renamed
+from mmlt.core.formats.classes import UNNAMED, class_map_option, listed, match_classes, renamed
 from mmlt.core.formats.text import read_text
 from mmlt.core.limits import MAX_CLASSES
 from mmlt.core.outputs import record_of
@@ -65,6 +65,7 @@ class ClassNumbers:
         if names := self._recorded_names():
             return match_classes(self._counted_from_one(names), names, sequence, self._path)
         if self._goes_by_name(sequence):
+            self._refuse_shifted_numbers(sequence.dialect.classes)
             names, labels = self.own_classes()
             names = renamed(names, sequence.class_map)
             if not set(names) & {*sequence.classes, *sequence.dialect.classes}:
@@ -77,8 +78,9 @@ class ClassNumbers:
         self._refuse_numbers_from_zero(names, is_void)
         if len(names) == 1 and 1 in self._present:
             logger.warning(
-                '%s: using class 1 only, as the data has one class. To use another, pass --class-map N=%s.',
-                *(self._path, names[0]),
+                '%s: using class 1 only, as the data has one class. To use another, pass %s.',
+                self._path,
+                class_map_option([('N', names[0])]),
             )
             return relabel(np.where(self._numbers == 1, 0, -1), names, sequence.classes)
         return relabel(self._counted_from_one(names, sequence.dialect.regions), names, sequence.classes)
@@ -89,14 +91,27 @@ class ClassNumbers:
             return UNNAMED in sequence.class_map
         return has_numbered_classes(sequence.dialect) or any(map(str.isdecimal, sequence.class_map))
 
+    def _refuse_shifted_numbers(self, classes: tuple[str, ...]) -> None:
+        """Refuse a file that counts from 0 where the data's numbers count from 1, or the other way round."""
+        if len(classes) < 2 or not all(map(str.isdecimal, classes)):
+            return
+        known, present = set(map(int, classes)), set(self._present)
+        if (0 in present) == (0 in known) or present <= known:
+            return
+        shift = 1 if 0 in present else -1
+        if {number + shift for number in present} <= known:
+            raise MmltError(
+                f'{self._path} has the classes {listed(self._present)} in column 8, and the data has '
+                f'{listed(classes)}, so one counts from 0 and the other from 1. Number them as the data does.'
+            )
+
     def _refuse_numbers_from_zero(self, names: tuple[str, ...], is_void: np.ndarray) -> None:
-        mapping = ' '.join(f'{number}={name}' for number, name in enumerate(names[:12]))
+        mapping = class_map_option(enumerate(names))
         self._checks.refuse(
             (self._numbers == 0) & ~is_void,
             self._numbers,
             f'column 8 holds {len(self._present)} classes and starts at 0, as YOLO counts, but the classes '
-            f'of the data ({listed(names)}) count from 1. Say what the numbers mean, as in --class-map '
-            f'{mapping}',
+            f'of the data ({listed(names)}) count from 1. Say what the numbers mean, as in {mapping}',
         )
 
     def _counted_from_one(self, names: tuple[str, ...], regions: tuple[int, ...] = ()) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Class names: renaming them, and matching those of a model or a result file to the data's."""
 
 import logging
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -77,19 +78,24 @@ def match_classes(
         logger.info('%s. They are taken to be the same.', both)
         return np.where(labels < 0, -1, 0)
     unmatched = [name for name in sequence.classes if name not in (*names, *sequence.dialect.unscored)]
-    alike = [f'{old}={new}' for old in strangers for new in unmatched if _are_synonyms(old, new)]
+    alike = [(old, new) for old in strangers for new in unmatched if _are_synonyms(old, new)]
     if alike:
         raise MmltError(
-            f'{both}. If they mean the same, pass --class-map {" ".join(alike)}. Otherwise choose the '
+            f'{both}. If they mean the same, pass {class_map_option(alike)}. Otherwise choose the '
             'classes with --classes.'
         )
     if len(strangers) == len(names):
-        example = f'{names[0]}={sequence.classes[0]}'
-        raise MmltError(f'{both}, so nothing can match. Map the names, as in --class-map {example}.')
+        example = class_map_option([(names[0], sequence.classes[0])])
+        raise MmltError(f'{both}, so nothing can match. Map the names, as in {example}.')
     if strangers and unmatched:
         logger.warning('%s. Nothing can match %s, unless --class-map says what.', both, listed(unmatched))
     places = {name: place for place, name in enumerate(sequence.classes)}
     return np.array([*(places.get(name, -1) for name in names), -1])[labels]
+
+
+def class_map_option(pairs: Iterable[tuple[object, str]]) -> str:
+    """The option that maps each old name to its new one, quoted for a shell, for a message."""
+    return shlex.join(['--class-map', *(f'{old}={new}' for old, new in pairs)])
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

@@ -246,12 +246,24 @@ def _read_all(matches: list[_Match]) -> list[VideoSequence]:
         # By itself, a file with only class 1 looks like MOT17's. Beside the others, that is their class 1.
         again = [m._replace(options=replace(m.options, numbers_classes=True)) for m in originals]
         sequences = [sequence for match in again for sequence in match.read()]
+    sequences = _with_shared_numbers(sequences)
     if not any(sequence.annotations is not None for sequence in sequences):
         return sequences + [sequence for match in conversions for sequence in match.read()]
     if conversions:
         paths = ', '.join(str(match.path) for match in conversions)
         logger.info('Passed over %s, since other annotations were found. To read one, pass its path.', paths)
     return sequences
+
+
+def _with_shared_numbers(sequences: list[VideoSequence]) -> list[VideoSequence]:
+    """Where classes have only numbers, each sequence gets those of all, as a ``labels.txt`` would give it."""
+    numbered = [sequence for sequence in sequences if has_numbered_classes(sequence.dialect)]
+    numbers = tuple(sorted({name for sequence in numbered for name in sequence.classes}, key=int))
+    shared = {
+        sequence: replace(sequence.with_classes(numbers), dialect=replace(sequence.dialect, classes=numbers))
+        for sequence in numbered
+    }
+    return [shared.get(sequence, sequence) for sequence in sequences]
 
 
 def _one_of_each(sequences: list[VideoSequence]) -> list[VideoSequence]:

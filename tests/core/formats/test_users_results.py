@@ -261,3 +261,26 @@ def test_corners_are_noticed_among_boxes_of_all_sizes(real_data, name):
 
 def test_boxes_of_one_pixel_are_no_fractions():
     assert len(read_results(write_file(Path('dot.txt'), [[1, 1, 0, 0, 1, 1]]))) == 1
+
+
+def test_the_advised_class_map_has_every_class_and_survives_a_shell(shell):
+    labels = ['traffic light', *(f'sign {number}' for number in range(14))]
+    write_clip(labels=labels, second_class=15)
+    write_file(Path('from0.txt'), tracks(category=0) + tracks(id_=2, category=14, left=300))
+    advice = shell.refusal('eval clip from0.txt').rpartition('as in ')[2]
+    assert shell.scores(f'clip from0.txt {advice}')['MOTA'] == 100
+
+
+@pytest.mark.parametrize(('ours', 'theirs'), [(1, 0), (0, 1)])
+def test_classes_with_only_numbers_are_not_shifted(shell, ours, theirs):
+    write_sequence(Path('clip'), walker(FORTY, 1, ours) + walker(FORTY, 2, ours + 1, left=300))
+    write_file(Path('shifted.txt'), tracks(category=theirs) + tracks(id_=2, category=theirs + 1, left=300))
+    assert 'one counts from 0 and the other from 1' in shell.refusal('eval clip shifted.txt')
+
+
+def test_a_numbered_class_that_one_sequence_lacks_is_false_there(shell):
+    for name, category in ('a', 2), ('b', 3):
+        write_sequence(Path('data', name), walker(FORTY, category=category))
+        write_file(Path(f'out/{name}.txt'), tracks(category=2) + tracks(id_=2, category=3))
+    scores = shell.scores('data out')
+    assert (scores['FN'], scores['FP']) == (0, 80)
