@@ -126,7 +126,7 @@ class ImageNames:
         )
 
     def _refuse_unless_places(self, rows: np.ndarray, gaps: np.ndarray) -> None:
-        """Rows that run through the gaps in the numbers count places for sure only if they end on the last."""
+        """Rows that run through the gaps in the numbers surely count places only if they end on the last."""
         if rows[-1] != len(self._names) - 1:
             raise MmltError(
                 f'{self._folder}: the numbers have a gap after {self._names[int((gaps > 1).argmax())]}, so '
