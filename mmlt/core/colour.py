@@ -41,9 +41,9 @@ def colour_embeddings(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     boxes = np.ascontiguousarray(boxes, np.float64).reshape(-1, 4)
     counts = np.zeros((len(boxes), _STRIPES, _LIGHTS, _HUES, _HUES), np.float32)
     _count_colours(np.ascontiguousarray(image), boxes, counts)
-    counts = counts.reshape(len(boxes), DIMENSIONS)
-    counts[~counts.any(axis=1)] = 1
-    return np.sqrt(counts / counts.sum(axis=1, keepdims=True))
+    histograms = counts.reshape(len(boxes), DIMENSIONS)
+    histograms[~histograms.any(axis=1)] = 1
+    return np.sqrt(histograms / histograms.sum(axis=1, keepdims=True))
 
 
 @compiled(nogil=True)

@@ -43,12 +43,12 @@ class Advice:
         is_finite = np.isfinite(detections.boxes).all(axis=1) & np.isfinite(detections.scores)
         boxes, scores = detections.boxes[is_finite], detections.scores[is_finite]
         has_area = area(boxes) > 0
-        self._with_area += np.count_nonzero(has_area)
+        self._with_area += int(has_area.sum())
         self._best_score = float(scores[has_area].max(initial=self._best_score))
         confident = boxes[has_area & (scores > self._associator.start_score)]
         self._confident += len(confident)
         self._confident_frames += len(confident) > 0
-        self._well_shaped += np.count_nonzero(self._associator.reports_shape(confident))
+        self._well_shaped += int(self._associator.reports_shape(confident).sum())
 
     def message(self) -> str | None:
         """The cause and its remedy, to follow a video's name and a colon; None if the tracks look sound."""

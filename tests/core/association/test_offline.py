@@ -167,3 +167,10 @@ def test_no_id_is_twice_in_a_frame_whatever_goes_in(seed):
     result = refine(rows, fps=rng.choice([0.1, 5, 30, 90_000]))
     assert len(set(zip(result.frames, result.ids, strict=True))) == len(result) > 0
     assert np.isfinite(result.boxes).all()
+
+
+@pytest.mark.filterwarnings('error')
+def test_timestamps_that_stand_still_give_way_to_the_frame_rate():
+    rows = piece(1, [*range(20), *range(25, 40)])
+    result = refine(rows, fps=30, times=rows.frames // 3 / 10)
+    np.testing.assert_allclose(result.boxes, piece(1, range(40)).boxes, atol=1e-9)

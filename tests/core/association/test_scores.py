@@ -74,3 +74,11 @@ def test_scores_that_are_spread_up_to_1_are_no_crowd(least):
     for frame in frames:
         frame.scores[:3] = rng.uniform(least, 1, 3)
     assert ids_over(build_associator({}, 30), frames)[5:] == [[1, 2, 3]] * 55
+
+
+def test_a_heap_of_middling_scores_does_not_turn_the_scale_over():
+    scores = [0.99, 0.15, *np.linspace(0.5, 0.58, 30)]
+    associator = build_associator({}, 30)
+    for _ in range(20):
+        tracks = associator.update(found(*(box(100 * k) for k in range(32)), scores=scores))
+    assert 0.99 in tracks.scores and 0.15 not in tracks.scores

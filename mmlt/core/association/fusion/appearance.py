@@ -47,9 +47,8 @@ def add_match_gains(
     for pair in range(len(rows)):
         row, column = rows[pair], columns[pair]
         if tracks[row].embedding_weight and found[column].has_embedding:
-            strangeness = (
-                max(_distance(track_embeddings[row], embeddings[column]) - moments[_SAME, _MEAN], 0) / gap
-            )
+            apart = _distance(track_embeddings[row], embeddings[column])
+            strangeness = max(apart - moments[_SAME, _MEAN], 0) / gap  # About 0 for one object, 1 for two.
             is_lost = tracks[row].misses > 0
             margin = model.lost_margin if is_lost else model.tracked_margin
             gain = weight * (0.5 + margin / max(separation, 2.0) - strangeness)
@@ -143,7 +142,7 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
     cosine = np.float32(0)
     for index in range(len(first)):
         cosine += first[index] * second[index]
-    return math.sqrt(max(1 - cosine, 0.0))
+    return math.sqrt(max(1 - float(cosine), 0.0))
 
 
 @compiled(nogil=True)

@@ -117,31 +117,28 @@ def fill_leap_gains(
     for i in range(len(rows)):
         track = tracks[rows[i]]
         expected = track.box
-        size = math.sqrt(expected[WIDTH] * expected[HEIGHT])
-        # In the track's sizes. A new track has no velocity yet, and any other may bounce.
-        speed = math.hypot(track.velocity[X] / expected[WIDTH], track.velocity[Y] / expected[HEIGHT])
+        width, height = expected[WIDTH], expected[HEIGHT]
+        size = math.sqrt(width * height)
+        # The radius is in the track's sizes. A new track has no velocity yet, and any other may bounce.
+        speed = math.hypot(track.velocity[X] / width, track.velocity[Y] / height)
         radius = reach * (2.5 + 30 / size if track.hits == 1 else 0.5) + 2.5 * speed * track.unseen
         may_leap = reach > 0 and track.misses == 0 and track.unseen <= _LEAP_TIME
+        may_return = track.id > 0 and track.embedding_weight > 0
+        time_cost = model.return_time * math.log1p(track.unseen)
         for j in range(len(columns)):
             detection = found[columns[j]]
             box = detection.box
             leaps[i, j] = returns[i, j] = -np.inf
-            if track.label != detection.label:
+            if track.label != detection.label or not (may_leap or may_return):
                 continue
-            size_change = abs(math.log(box[WIDTH] / expected[WIDTH])) + abs(
-                math.log(box[HEIGHT] / expected[HEIGHT])
-            )
+            size_change = abs(math.log(box[WIDTH] / width)) + abs(math.log(box[HEIGHT] / height))
             if may_leap:
-                leap = math.hypot(
-                    (box[X] - expected[X]) / expected[WIDTH], (box[Y] - expected[Y]) / expected[HEIGHT]
-                )
+                leap = math.hypot((box[X] - expected[X]) / width, (box[Y] - expected[Y]) / height)
                 leaps[i, j] = 1 - leap / radius - _SIZE_CHANGE * size_change
-            if track.id and track.embedding_weight and detection.has_embedding:
+            if may_return and detection.has_embedding:
                 away = math.hypot(box[X] - track.last_centre[X], box[Y] - track.last_centre[Y]) / size
-                cost = model.return_distance * math.log1p(away**2 / (0.1 + track.unseen))
-                returns[i, j] = (
-                    -cost - model.return_time * math.log1p(track.unseen) - _SIZE_CHANGE * size_change
-                )
+                distance_cost = model.return_distance * math.log1p(away**2 / (0.1 + track.unseen))
+                returns[i, j] = -distance_cost - time_cost - _SIZE_CHANGE * size_change
 
 
 @compiled(nogil=True)

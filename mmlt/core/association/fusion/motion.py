@@ -42,13 +42,16 @@ def predict(model: Record, scene: Record, tracks: np.ndarray, elapsed: float) ->
             unit = factor * track.box[WIDTH + axis % 2]
             wander = ((model.size_noise if is_size else model.position_noise) * unit) ** 2 * elapsed
             # A filter that has lately lagged behind its object trusts its velocity less, and so catches up.
-            swerve = ((model.velocity_noise * unit) ** 2 + (model.agility * track.lag[axis]) ** 2) * elapsed
+            acceleration = (
+                (model.velocity_noise * unit) ** 2 + (model.agility * track.lag[axis]) ** 2
+            ) * elapsed
             covariance, velocity_variance = track.covariance[axis], track.velocity_variance[axis]
-            track.variance[axis] += (
-                travel * (2 * covariance + travel * (velocity_variance + swerve / 3)) + wander
+            drift = travel * (2 * covariance + travel * (velocity_variance + acceleration / 3))
+            track.variance[axis] += drift + wander
+            track.covariance[axis] = (
+                kept * (covariance + travel * velocity_variance) + travel * acceleration / 2
             )
-            track.covariance[axis] = kept * (covariance + travel * velocity_variance) + travel * swerve / 2
-            track.velocity_variance[axis] = kept**2 * velocity_variance + swerve
+            track.velocity_variance[axis] = kept**2 * velocity_variance + acceleration
             moved = track.box[axis] + travel * track.velocity[axis]
             track.box[axis] = max(moved, track.box[axis] / 2, 1e-9) if is_size else moved
             track.velocity[axis] *= kept
@@ -112,10 +115,10 @@ def correct(model: Record, scene: Record, tracks: np.ndarray, found: np.ndarray)
         for axis in range(4):
             residual = detection.box[axis] - track.box[axis]
             noise = (detection.noise[axis] * track.box[WIDTH + axis % 2]) ** 2
-            is_fast_start = (
-                track.hits == 1 and axis < WIDTH and residual**2 > 9 * (track.variance[axis] + noise)
-            )
-            if track.has_leapt or is_fast_start:
+            # A new track that turns out to be fast takes its velocity from its first step, as after a leap.
+            is_far = residual**2 > 3**2 * (track.variance[axis] + noise)
+            is_leap = track.has_leapt or (is_far and track.hits == 1 and axis < WIDTH)
+            if is_leap:
                 _expect_leap(track, axis, residual)
             deviations = abs(residual) / math.sqrt(track.variance[axis] + noise)
             if track.is_steady:
@@ -127,7 +130,7 @@ def correct(model: Record, scene: Record, tracks: np.ndarray, found: np.ndarray)
             track.velocity_variance[axis] -= velocity_gain * track.covariance[axis]
             track.covariance[axis] *= 1 - gain
             track.variance[axis] *= 1 - gain
-            if not (track.has_leapt or is_fast_start or track.misses):
+            if not (is_leap or track.misses):
                 share = 1 - math.exp(-track.unseen / _LAG_TIME)
                 track.lag[axis] += share * (residual / math.sqrt(track.unseen) - track.lag[axis])
         track.last_centre[X], track.last_centre[Y] = detection.box[X], detection.box[Y]

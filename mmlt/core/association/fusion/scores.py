@@ -84,18 +84,19 @@ class ScoreScale:
         return np.minimum(confidence, 1) * is_kept, face_value
 
     def _usual_floor(self) -> float:
-        return (
-            FLOOR if self._threshold is None else min(FLOOR, float(self._probabilities(self._threshold)) / 2)
-        )
+        if self._threshold is None:
+            return FLOOR
+        return min(FLOOR, float(self._probabilities(self._threshold)) / 2)
 
     def _note_range(self, scores: np.ndarray) -> None:
+        """Tell the kind of score from the range so far, and count afresh if that changes."""
         self.is_flags = self.is_flags and bool(np.isin(scores, (-1, 0, 1)).all())
         self._lowest = min(self._lowest, float(scores.min()))
         self._highest = max(self._highest, float(scores.max()))
         if self._lowest < 0 or 1.5 < self._highest <= 25:
             full_score = None
         elif self._highest <= 1.5:
-            full_score = 1.0
+            full_score = 1.0 if self._highest <= 1.01 else 1.5
         else:
             full_score = 10.0 ** math.ceil(math.log10(self._highest))
             full_score = 255.0 if 100 < self._highest <= 255 else full_score
@@ -106,7 +107,7 @@ class ScoreScale:
     def _probabilities(self, scores: np.ndarray | float) -> np.ndarray:
         if self._full_score is None:
             return (1 + np.tanh(scores / 2)) / 2
-        return np.divide(scores, self._full_score)
+        return np.minimum(np.divide(scores, self._full_score), 1)
 
 
 def _around(threshold: float, probabilities: np.ndarray) -> np.ndarray:
@@ -138,6 +139,7 @@ def _fit_curve(counts: np.ndarray, bins: np.ndarray) -> tuple[float, float, floa
     low, high = low_sum / low_count, high_sum / high_count
     # A high mean of low scores shows that the detector cut off its own tail, and its last boxes are poor.
     low += min(max(low - _CLUTTER, 0.0) / 2, 0.1)
+    low = min(low, high - best / 5)  # Scores that form one heap are not parted down its middle.
     threshold = low + (high - low) * (CONFIDENT - _CLUTTER) / (CLEAR - _CLUTTER)
     lift = max(_LEAST_THRESHOLD * 1.001 / threshold, 1.0)
     return power, low * lift, high * lift
@@ -156,10 +158,8 @@ def _spreading_power(counts: np.ndarray) -> float:
         above_half += counts[index] * (_CENTRES[index] > 0.5)
     # The upper quartile is a clear object's score, unless most scores above a half are clutter.
     least_rank = min(total / 2, 3)
-    quartile, decile = (
-        _from_top(counts, max(above_half / 4, least_rank)),
-        _from_top(counts, max(total / 10, least_rank)),
-    )
+    quartile = _from_top(counts, max(above_half / 4, least_rank))
+    decile = _from_top(counts, max(total / 10, least_rank))
     needed = math.log(0.91) / math.log(max(quartile, decile) if decile > 0.992 else quartile)
     power = max(min(needed, 2 * needed - 3, _LARGEST_POWER), 1.0)
 

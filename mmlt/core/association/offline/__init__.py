@@ -58,19 +58,21 @@ def refine(
         >>> refine(seen, fps=30).boxes[:, 0].tolist()
         [0.0, 2.0, 4.0, 6.0]
     """
-    times = table.frames / fps if times is None else np.asarray(times, np.float64)
+    times, frame_time = _timeline(table.frames, times, fps)
     rows = _detected_rows(table, times)
     if not len(rows):
         return replace(table[:0], embeddings=None)
-    pace = pace_for(stride / fps)
+    pace = pace_for(stride * frame_time)
     rows = replace(rows, times=rows.times * pace)
-    scene = measure_scene(rows, pace * stride / fps, size)
+    scene = measure_scene(rows, pace * stride * frame_time, size)
     looks = measure_looks(rows, table.embeddings)
     if looks is not None:
-        rows = split(rows, fill(rows, fillable(model, scene, rows, max_gap), stride), scene.interval, looks)
+        rows = split(
+            rows, fill(rows, fillable(model, scene, rows, max_gap, stride), stride), scene.interval, looks
+        )
     rows = Linker(model, scene, looks, table.ids, link_gap, link_iou).link(rows)
     rows = prune(model, scene, rows)
-    rows = fill(rows, fillable(model, scene, rows, max_gap), stride)
+    rows = fill(rows, fillable(model, scene, rows, max_gap, stride), stride)
     rows = smooth(rows, smoothing_window(model, scene) if smoothing is None else smoothing * pace, stride)
 
     scores = np.where(rows.sources >= 0, table.scores[rows.sources], 0.0)
@@ -78,14 +80,24 @@ def refine(
     return result[np.lexsort((result.ids, result.frames))]
 
 
+def _timeline(frames: np.ndarray, times: np.ndarray | None, fps: float) -> tuple[np.ndarray, float]:
+    """The time of each row, and the usual time between frames. Timestamps count only if they advance."""
+    if times is not None:
+        numbers, rows = np.unique(frames, return_index=True)
+        steps = np.diff(np.asarray(times)[rows]) / np.diff(numbers)
+        if len(steps) and (steps > 0).all():
+            return np.asarray(times, np.float64), float(np.median(steps))
+    return frames / fps, 1 / fps
+
+
 def _detected_rows(table: BoxTable, times: np.ndarray) -> Rows:
-    scale = ScoreScale(None, None)
+    """The rows that are no predictions and have an area."""
     is_usable = np.isfinite(table.boxes).all(axis=1) & (area(np.nan_to_num(table.boxes)) > 0)
     if not np.isin(table.scores, (-1, 0, 1)).all():
         is_usable &= table.scores != 0
     (sources,) = is_usable.nonzero()
     sources = sources[np.lexsort((table.frames[sources], table.ids[sources]))]
-    confidence, _ = scale.read(np.nan_to_num(table.scores[sources]))
+    confidence, _ = ScoreScale(None, None).read(np.nan_to_num(table.scores[sources]))
     rows = Rows(
         boxes=to_centres(table.boxes[sources].astype(np.float64)),
         ids=table.ids[sources],

@@ -9,7 +9,7 @@ from mmlt.core.association.offline.model import Model
 from mmlt.core.association.offline.rows import Rows, Scene, heading, leaves_view
 
 _MOST_SMOOTHING = 0.16  # seconds
-_LEAST_WORTH = 0.1  # Even a track of the most doubtful detections is kept if it lasts.
+_LEAST_WORTH = 0.17  # Even a track of the most doubtful detections is kept if it lasts.
 
 
 def prune(model: Model, scene: Scene, rows: Rows) -> Rows:
@@ -17,22 +17,23 @@ def prune(model: Model, scene: Scene, rows: Rows) -> Rows:
     first, last = rows.bounds()
     lengths = last - first + 1
     worth = np.clip((rows.confidence - model.doubtful) / (CLEAR - model.doubtful), _LEAST_WORTH, 1)
-    support = np.repeat(scene.interval * np.add.reduceat(worth, first), lengths)
+    steps = np.diff(rows.times)[rows.continues()]  # Longer than the interval if the detector skipped frames.
+    step = np.median(steps) if len(steps) else scene.interval
+    support = np.repeat(step * np.add.reduceat(worth, first), lengths)
     return rows[support >= min(model.least_support, np.median(support) / 5)]
 
 
-def fillable(model: Model, scene: Scene, rows: Rows, max_gap: float) -> np.ndarray:
+def fillable(model: Model, scene: Scene, rows: Rows, max_gap: float, stride: int) -> np.ndarray:
     """The rows after which a gap is worth filling: the object stayed in view and near a straight line.
 
     In a video where lost tracks seldom return, a long gap is more likely a wrong link, and only short ones
     count.
     """
-    (before,) = (
-        rows.continues() & (np.diff(rows.frames) > 1) & ~rows.gaps_over(max_gap + scene.interval)
-    ).nonzero()
+    is_gap = rows.continues() & (np.diff(rows.frames) > stride)
+    (before,) = (is_gap & ~rows.gaps_over(max_gap + scene.interval)).nonzero()
     gaps = rows.times[before + 1] - rows.times[before]
     error = scene.swerve[3] * np.maximum(gaps - scene.interval, 0) ** 1.5
-    is_near = (error < model.fill_error * scene.return_rate**2) & (gaps > 1.01 * scene.interval)
+    is_near = error < model.fill_error * scene.return_rate**2
     before, gaps = before[is_near], gaps[is_near]
     leaving, arriving = heading(rows, before, -scene.window), heading(rows, before + 1, scene.window)
     is_away = leaves_view(leaving.boxes, leaving.after(gaps / 2), scene.view)
@@ -71,16 +72,13 @@ def smooth(rows: Rows, sigma: float, stride: int) -> Rows:
     for k in range(1, min((len(rows) + 1) // 2, 30)):
         early, middle, late = slice(None, -2 * k), slice(k, -k), slice(2 * k, None)
         before, after = rows.times[middle] - rows.times[early], rows.times[late] - rows.times[middle]
-        is_whole = (rows.ids[early] == rows.ids[late]) & (
-            rows.frames[late] - rows.frames[early] == 2 * k * stride
-        )
-        is_whole &= before + after < 6 * sigma
+        is_whole = (rows.ids[early] == rows.ids[late]) & (before + after < 6 * sigma)
+        is_whole &= rows.frames[late] - rows.frames[early] == 2 * k * stride
         if not is_whole.any():
             break
         span = np.where(is_whole, before + after, np.inf)[:, None]
         weight = 2 * np.exp(-((span / 2 / sigma) ** 2) / 2)
-        total[middle] += weight * (
-            rows.boxes[early] + (rows.boxes[late] - rows.boxes[early]) * before[:, None] / span
-        )
+        between = rows.boxes[early] + (rows.boxes[late] - rows.boxes[early]) * before[:, None] / span
+        total[middle] += weight * between
         weights[middle] += weight
     return replace(rows, boxes=total / weights)

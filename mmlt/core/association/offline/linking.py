@@ -86,6 +86,18 @@ class Linker:
         first, last = rows.bounds()
         ends, starts = self._describe(rows, last, -1), self._describe(rows, first, 1)
         successors = self._online_successors(rows, ends, starts)
+        earlier, later = self._candidates(rows, ends, starts, successors, is_last)
+        is_online = successors[earlier] == later
+        gains = self._box_gains(rows, ends, starts, earlier, later, is_online)
+        if self._looks is not None:
+            gains += self._looks_gains(self._looks, rows, ends, starts, earlier, later)
+        chosen = _best_links(earlier, later, gains, len(first), margin)
+        return _join(rows, earlier[chosen], later[chosen])
+
+    def _candidates(
+        self, rows: Rows, ends: _Side, starts: _Side, successors: np.ndarray, is_last: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The earlier and the later piece of each pair that is worth a gain, sorted by the earlier."""
         tables = [successors[:, None], *_nearby(ends, starts, _WAITS if is_last else _WAITS[:2])]
         if is_last and self._looks is not None and self._link_gap:
             tables.append(_lookalikes(ends, starts))
@@ -93,22 +105,14 @@ class Linker:
         earlier, columns = (np.diff(table, axis=1, prepend=-1) > 0).nonzero()  # Each pair once, and no -1.
         later = table[earlier, columns]
 
-        gap, is_online = starts.times[later] - ends.times[earlier], successors[earlier] == later
-        is_possible = (
-            (gap > -_HANDOVER) & (gap <= _LONGEST_ABSENCE) if is_last else (gap > 0) & (gap <= _SHORT_GAP)
-        )
-        is_possible &= (starts.times[later] > starts.times[earlier]) & (
-            ends.times[later] > ends.times[earlier]
-        )
-        is_possible &= rows.labels[last[earlier]] == rows.labels[first[later]]
-        earlier, later, is_online = (
-            column[is_possible | is_online] for column in (earlier, later, is_online)
-        )
-        gains = self._box_gains(rows, ends, starts, earlier, later, is_online)
-        if self._looks is not None:
-            gains += self._looks_gains(self._looks, rows, ends, starts, earlier, later)
-        chosen = _best_links(earlier, later, gains, len(first), margin)
-        return _join(rows, earlier[chosen], later[chosen])
+        gap = starts.times[later] - ends.times[earlier]
+        shortest, longest = (-_HANDOVER, _LONGEST_ABSENCE) if is_last else (0, _SHORT_GAP)
+        is_possible = (gap > shortest) & (gap <= longest)
+        is_possible &= starts.times[later] > starts.times[earlier]
+        is_possible &= ends.times[later] > ends.times[earlier]
+        is_possible &= rows.labels[ends.rows[earlier]] == rows.labels[starts.rows[later]]
+        is_kept = is_possible | (successors[earlier] == later)
+        return earlier[is_kept], later[is_kept]
 
     def _describe(self, rows: Rows, near: np.ndarray, inwards: int) -> _Side:
         """``inwards`` is 1 if the rest of each piece comes after its row in ``near``, and else -1."""
@@ -129,16 +133,14 @@ class Linker:
 
     def _online_successors(self, rows: Rows, ends: _Side, starts: _Side) -> np.ndarray:
         """(T,) the piece that continued each one before the tracks were cut; -1 if there is none."""
-        end_ids, start_ids = (
-            self._online_ids[rows.sources[ends.rows]],
-            self._online_ids[rows.sources[starts.rows]],
-        )
+        end_ids = self._online_ids[rows.sources[ends.rows]]
+        start_ids = self._online_ids[rows.sources[starts.rows]]
+        # Among the starts, sorted by their old id and then by time, it is the first after the end.
         order = np.lexsort((starts.times, start_ids))
         keys = np.rec.fromarrays([start_ids[order], starts.times[order]])
         following = order[keys.searchsorted(np.rec.fromarrays([end_ids, ends.times]), 'right') % len(order)]
-        return np.where(
-            (start_ids[following] == end_ids) & (starts.times[following] > ends.times), following, -1
-        )
+        exists = (start_ids[following] == end_ids) & (starts.times[following] > ends.times)
+        return np.where(exists, following, -1)
 
     def _box_gains(
         self,
@@ -188,9 +190,8 @@ class Linker:
     ) -> np.ndarray:
         """What looks say for each pair. They count in full once both pieces have five clear detections."""
         model = self._model
-        weights = np.add.reduceat(rows.weights, starts.rows) * (
-            ends.looks.any(axis=1) & starts.looks.any(axis=1)
-        )
+        has_looks = ends.looks.any(axis=1) & starts.looks.any(axis=1)
+        weights = np.add.reduceat(rows.weights, starts.rows) * has_looks
         trust = np.sqrt(np.minimum(weights[earlier], weights[later]).clip(0, 5) / 5)
         strangeness = looks.strangeness(similarity(ends.looks, starts.looks, earlier, later))
         # After a long gap the candidates are many, and looks count only if hardly any stranger has them.

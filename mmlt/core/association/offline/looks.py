@@ -45,13 +45,13 @@ def measure_looks(rows: Rows, embeddings: np.ndarray | None) -> Looks | None:
     inner, before, after = inner[is_known], before[is_known], after[is_known]
     same = _distance(np.vecdot(before, after))
 
+    # Samples that follow each other in time are strangers, if their tracks differ and are both alive.
     order = rows.times[inner].argsort(kind='stable')
     one, other = order[:-1], order[1:]
     first, last = rows.bounds()
     ends = np.repeat(rows.times[last], last - first + 1)
-    together = (rows.ids[inner[one]] != rows.ids[inner[other]]) & (
-        ends[inner[one]] >= rows.times[inner[other]]
-    )
+    together = rows.ids[inner[one]] != rows.ids[inner[other]]
+    together &= ends[inner[one]] >= rows.times[inner[other]]
     different = _distance(np.vecdot(before[one[together]], before[other[together]]))
     if len(different) < 5:  # Strangers are then assumed to look a little different.
         different = np.quantile(same, 0.25) + np.array([0.25, 0.35])

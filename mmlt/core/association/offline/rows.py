@@ -140,9 +140,8 @@ class Scene(NamedTuple):
 def measure_scene(rows: Rows, interval: float, size: tuple[int, int] | None) -> Scene:
     """Without a ``size``, the frame is taken to end where the boxes do."""
     corners, (first, last) = to_corners(rows.boxes), rows.bounds()
-    view = (
-        np.r_[corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)] if size is None else np.r_[0, 0, size]
-    )
+    extent = np.r_[corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)]
+    view = extent if size is None else np.r_[0, 0, size]
     seconds = (last - first + 1) * interval
     returns = np.count_nonzero(rows.continues() & rows.gaps_over(interval + _LEAST_LOSS))
     departures = np.count_nonzero(rows.times[last] < rows.times.max() - 1)

@@ -78,9 +78,8 @@ def _changes_of_looks(rows: Rows, looks: Looks) -> np.ndarray:
         part = inner[start : start + _CHUNK]
         this, following = looks.embeddings[rows.sources[part]], looks.embeddings[rows.sources[part + 1]]
         cosines[start : start + _CHUNK] = np.vecdot(this, following, dtype=np.float32)
-    is_first = (np.diff(inner, prepend=-2) != 1) | (
-        np.diff(rows.times[inner] // _LOOKS_WINDOW, prepend=0) != 0
-    )
+    windows = rows.times[inner] // _LOOKS_WINDOW
+    is_first = (np.diff(inner, prepend=-2) != 1) | (np.diff(windows, prepend=0) != 0)
     jumps = inner[np.lexsort((cosines, is_first.cumsum()))[is_first]]
     is_change = np.empty(len(jumps), bool)
     for start in range(0, len(jumps), _CHUNK):
