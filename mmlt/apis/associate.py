@@ -9,6 +9,7 @@ import numpy as np
 
 from mmlt.apis.clips import Clip, Selection, find_clips, submit
 from mmlt.apis.drawing_tracks import claim_video, draw_table
+from mmlt.apis.inference import settings_of
 from mmlt.core.association import Advice, Associator, build_associator
 from mmlt.core.association.offline import refine
 from mmlt.core.association.replay import SequenceDetections
@@ -40,7 +41,7 @@ def associate(
     split: Split = 'all',
     frames: range | slice | None = None,
     stride: int = 1,
-    association: Mapping[str, Any] | None = None,
+    association: str | Mapping[str, Any] | None = None,
     appearance: str | Embedder | None = 'auto',
     device: str | None = None,
     offline: bool = False,
@@ -62,7 +63,7 @@ def associate(
         split: The part to use of each video, by name or as fractions.
         frames: The frames to use of each video, counted from 0.
         stride: Use only every so many frames.
-        association: Settings; by default those of ``fusion``.
+        association: An associator's name, or settings; by default those of ``fusion``.
         appearance: As for `Tracker`.
         device: Where a timm model for appearance runs.
         offline: Revise each video's tracks with hindsight.
@@ -74,7 +75,7 @@ def associate(
     Returns:
         The files written.
     """
-    selection, settings = Selection(split, frames, stride), {'type': 'fusion', **(association or {})}
+    selection, settings = Selection(split, frames, stride), {'type': 'fusion'} | settings_of(association)
     clips = find_clips([data], selection, needs_frames=False, **reading)
     sequences = [clip.as_sequence(**reading) for clip in clips]
     formats = [name for name in formats if WRITERS.named(name)]

@@ -46,6 +46,8 @@ class Selection:
 
     def __post_init__(self) -> None:
         split_bounds(self.split)
+        if not isinstance(self.frames, range | slice | None):
+            raise MmltError(f'Give the frames as a range, such as range(100, 200), not {self.frames!r}.')
         wanted = self.frames or slice(None)
         if self.stride < 1 or min(wanted.start or 0, wanted.stop or 0, wanted.step or 0) < 0:
             raise MmltError('Frames run forward from 0, and a stride is 1 or more.')

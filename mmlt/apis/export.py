@@ -15,7 +15,7 @@ from mmlt.core.letterbox import padded
 from mmlt.core.outputs import check_output, output
 from mmlt.core.work_folder import resolve_checkpoint
 from mmlt.engine.checkpoint import load_model
-from mmlt.inference.classes import class_numbers
+from mmlt.inference.classes import class_numbers, wanted_classes
 from mmlt.inference.detectors.base import checked_input_size
 from mmlt.inference.engines.onnx import METADATA_KEY, Metadata, OnnxNetwork
 from mmlt.inference.engines.torch.step import Step
@@ -70,7 +70,7 @@ def export(
     check_output(out, source)
     model = load_model(path, device='cpu')
     step = Step(model)
-    kept = class_numbers(model.classes, classes or model.classes, str(path))
+    kept = class_numbers(model.classes, wanted_classes(classes) or model.classes, str(path))
     settings = replace(
         step.settings,
         input_size=checked_input_size(input_size) or step.settings.input_size,

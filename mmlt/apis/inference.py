@@ -20,10 +20,11 @@ from mmlt.core.structures import Detections, Tracks
 from mmlt.core.video import Frame, Source
 from mmlt.core.video.images import decoded
 from mmlt.inference.appearance import Appearance, Embedder
-from mmlt.inference.classes import ClassFilter
+from mmlt.inference.classes import ClassFilter, wanted_classes
 from mmlt.inference.detectors import Detector, DetectorOptions, Observation, load_detector
 from mmlt.inference.detectors.base import checked_input_size
 from mmlt.inference.detectors.function import FunctionDetector
+from mmlt.inference.foreign import names_in_order
 from mmlt.inference.pipeline import NO_PICTURE, Pipeline, VideoTracker, observe
 from mmlt.inference.tracks import FrameTracks
 
@@ -67,22 +68,21 @@ class Tracker:
         association: str | Mapping[str, Any] | None = None,
         device: str | None = None,
         *,
-        classes: Sequence[str | int] | str | None = None,
+        classes: Sequence[str | int] | str | int | None = None,
         input_size: tuple[int, int] | None = None,
         appearance: str | Embedder | None = 'auto',
         class_names: Sequence[str] | Mapping[int, str] | None = None,
         fps: float = ASSUMED_FPS,
     ) -> None:
-        wanted = [classes] if isinstance(classes, str) else classes or None
+        wanted = wanted_classes(classes)
         self._has_detector = detector is not None
         self.detector = _detector_of(
             detector, DetectorOptions(device, checked_input_size(input_size), wanted)
         )
-        if isinstance(class_names, Mapping):
-            class_names = [class_names.get(number, str(number)) for number in range(max(class_names) + 1)]
-        if class_names:
-            self.detector.classes = (*class_names, *self.detector.classes[len(class_names) :])
-        changes = {'type': association} if isinstance(association, str) else dict(association or {})
+        if class_names is not None:
+            names = names_in_order(class_names)
+            self.detector.classes = (*names, *self.detector.classes[len(names) :])
+        changes = settings_of(association)
         self.association = with_type(self.detector.association, changes.pop('type', None)) | changes
         self.lag = self.detector.lag
         keep = ClassFilter(self.detector, wanted)
@@ -227,6 +227,11 @@ def detect_sequence(
         detector = tracker.detector.start(source.size, min_score, wants_images=False)
         with closing(observe(detector, source)) as observed:
             yield from (observation.detections for _, observation in observed)
+
+
+def settings_of(association: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    """The settings that a user gave, of which an associator's name alone is the short form."""
+    return {'type': association} if isinstance(association, str) else dict(association or {})
 
 
 def _detector_of(model: Model | None, options: DetectorOptions) -> Detector:

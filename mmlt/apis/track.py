@@ -159,7 +159,8 @@ def _track_online(
             if tracks.labels.max(initial=0) >= len(files.video.classes):
                 raise MmltError(
                     f'{tracker.detector.name} reports class {tracks.labels.max()}, and result files need to '
-                    'know all classes beforehand. Pass Tracker(..., class_names=[...]).'
+                    'know all classes beforehand. Pass Tracker(..., class_names=[...]), or give your '
+                    'Detector its classes.'
                 )
             files.write(tracks.frame, tracks.time, tracks)
             if drawn is not None and tracks.image is not None:

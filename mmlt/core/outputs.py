@@ -164,7 +164,12 @@ def _log(path: Path, digest: str | None, source: Origin, details: Mapping[str, A
     with path.with_name(LOG_NAME).open('a+b', buffering=0) as log:
         log.seek(max(log.seek(0, os.SEEK_END) - 1, 0))
         is_torn = log.read(1) not in (b'', b'\n')
-        log.write(b'\n' * is_torn + json.dumps(line).encode() + b'\n')
+        log.write(b'\n' * is_torn + json.dumps(line, default=_as_plain).encode() + b'\n')
+
+
+def _as_plain(value: Any) -> Any:
+    """A setting that JSON has no form for, such as one of NumPy's numbers."""
+    return value.tolist() if hasattr(value, 'tolist') else str(value)
 
 
 def _lines_about(path: Path) -> list[dict[str, Any]]:

@@ -54,7 +54,8 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     except pickle.UnpicklingError as error:
         raise MmltError(
             f'{path} is not a checkpoint of plain data. It is either damaged or holds Python objects, which '
-            "could run code. If FairMOT's, CSTrack's or CTracker's own code saved it, run `mmlt convert`."
+            "could run code. If FairMOT's, CSTrack's or CTracker's own code saved it, run `mmlt convert`. "
+            "Load another library's detector with that library, and pass it to mmlt.Tracker."
         ) from error
     except Exception as error:
         raise MmltError(f'{path} is cut short or is not a checkpoint. Copy or download it again.') from error

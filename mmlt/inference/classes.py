@@ -11,6 +11,13 @@ from mmlt.core.structures import Detections
 from mmlt.inference.detectors import Detector
 
 
+def wanted_classes(classes: Sequence[str | int] | str | int | None) -> list[str | int] | None:
+    """A user's choice of classes, which may be a single name or number, as a list. None stands for all."""
+    if isinstance(classes, str | int | np.integer):
+        return [classes]
+    return None if classes is None else list(classes) or None
+
+
 def class_numbers(known: Sequence[str], wanted: Sequence[str | int], model: str) -> list[int]:
     """The indices into ``known`` of ``wanted``, which are names in any letter case, or such indices."""
     numbers = {str(number): number for number in range(len(known))}

@@ -1,6 +1,6 @@
 """Other libraries' detections as `Detections`. They are recognised by their attributes, not imported."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -51,13 +51,20 @@ def as_detections(found: Any, size: tuple[int, int] | None = None, embeddings: A
 
 
 def class_names_in(found: Any) -> dict[int, str]:
-    """The names that ultralytics or supervision attached to ``found``, by class number."""
+    """The names that ultralytics or supervision attached to detections or a model, by class number."""
     found, _ = _unwrap(found)
     if isinstance(names := getattr(found, 'names', None), Mapping):
         return {int(number): str(name) for number, name in names.items()}
     if _is_supervision(found) and found.class_id is not None and 'class_name' in found.data:
         return dict(zip(found.class_id.tolist(), map(str, found.data['class_name']), strict=True))
     return {}
+
+
+def names_in_order(names: Iterable[str] | Mapping[int, str]) -> tuple[str, ...]:
+    """Class names as a tuple that labels index. A number that a mapping skips is its own name."""
+    if isinstance(names, Mapping):
+        return tuple(str(names.get(number, number)) for number in range(max(names, default=-1) + 1))
+    return (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
 def unit_embeddings(embeddings: Any, count: int) -> np.ndarray | None:
@@ -106,9 +113,13 @@ def _columns_of(found: Any) -> tuple[Any, Any, Any, Any]:
         return found.xyxy, found.confidence, found.class_id, found.data.get('embeddings')
     if isinstance(found, Mapping) and 'boxes' in found:
         return found['boxes'], found.get('scores'), found.get('labels'), found.get('embeddings')
-    boxes = getattr(found, 'boxes', found)
-    if hasattr(boxes, 'xyxy') and hasattr(boxes, 'cls'):  # ultralytics
-        return boxes.xyxy, boxes.conf, boxes.cls, None
+    # An ultralytics result has upright or oriented boxes. Either kind also gives the upright box around it.
+    holders: list[Any] = [getattr(found, 'boxes', found), getattr(found, 'obb', None)]
+    for boxes in holders:
+        if hasattr(boxes, 'xyxy') and hasattr(boxes, 'cls'):
+            return boxes.xyxy, boxes.conf, boxes.cls, None
+    if hasattr(found, 'boxes') and found.boxes is None:
+        raise MmltError('The result has no boxes, as from a classifier. Use a model that detects objects.')
     rows = _array(found, 'detections')
     if not rows.size:
         return (), None, None, None

@@ -198,3 +198,10 @@ def test_mmdets_trackers_can_be_chosen(trained, scene):
     tracks = list(Tracker(trained, 'mmdet.ByteTracker').track(scene / 'plaza' / 'img1'))
     assert len(tracks) == 48
     assert sum(map(len, tracks)) > 0
+
+
+@pytest.mark.parametrize(
+    ('classes', 'expected'), [(0, ('person',)), (2, ('bus',)), (np.array([2, 0]), ('bus', 'person'))]
+)
+def test_classes_may_be_one_number_or_an_array(classes, expected):
+    assert Tracker('blobs', classes=classes).classes == expected

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mmlt import MmltError, Tracker
+from mmlt import MmltError, Tracker, associate
 from mmlt.apis import track as track_api
 from mmlt.apis.clips import Clip
 from mmlt.cli import main
@@ -19,6 +19,7 @@ from mmlt.core.outputs import record_of
 from mmlt.core.video import open_source
 from tests.blobs import find_blobs, picture, walk, walker_box, write_clip, write_images
 from tests.conftest import REPO
+from tests.inference.test_foreign import ROWS, ultralytics_result
 
 MODELS = pytest.mark.parametrize('model', ['blobs', 'blobs-paired'])
 
@@ -310,3 +311,27 @@ def test_exports_among_the_videos_do_not_hide_new_ones(tmp_path):
         write_clip(tmp_path / f'{name}.mp4', walk())
         assert track(tmp_path, tmp_path, '--format', 'cvat') == 0
     assert sorted(path.name for path in tmp_path.glob('*.xml')) == ['a.xml', 'b.xml']
+
+
+def test_an_ultralytics_model_brings_its_classes_to_the_files(tmp_path):
+    class Yolo:
+        names = ultralytics_result(ROWS).names
+
+        def __call__(self, frame):
+            return [ultralytics_result(ROWS)]
+
+    (results,) = track_api.track(Yolo(), write_images(tmp_path / 'shots', walk()), tmp_path / 'out')
+    assert record_of(results).details['classes'] == ['person', 'bicycle', 'car']
+    assert 0 in read_results(results).labels
+    with pytest.raises(MmltError, match="Did you mean 'person'"):
+        Tracker(Yolo(), classes='persn')
+
+
+def test_arguments_as_python_users_give_them(tmp_path):
+    shots, out = write_images(tmp_path / 'shots', walk()), tmp_path / 'out'
+    (results,) = track_api.track('blobs', shots, out, association={'score_threshold': np.float32(0.5)})
+    assert record_of(results).details['settings']['score_threshold'] == 0.5
+    (again,) = associate(shots, results, tmp_path / 'again', association='jde')
+    assert record_of(again).details['settings'] == {'type': 'jde'}
+    with pytest.raises(MmltError, match='as a range'):
+        track_api.track('blobs', shots, out, frames=(1, 5))

@@ -18,6 +18,11 @@ def ultralytics_result(rows):
     return SimpleNamespace(boxes=boxes, names={0: 'person', 1: 'bicycle', 2: 'car'})
 
 
+def oriented_result(rows):
+    result = ultralytics_result(rows)
+    return SimpleNamespace(boxes=None, obb=result.boxes, names=result.names)
+
+
 def supervision_detections(rows):
     names = np.array(['person', 'bicycle', 'car'])[rows[:, 5].astype(int)]
     return supervision.Detections(
@@ -37,6 +42,7 @@ FORMS = {
     'ultralytics': ultralytics_result,
     'ultralytics list': lambda rows: [ultralytics_result(rows)],
     'ultralytics boxes': lambda rows: ultralytics_result(rows).boxes,
+    'ultralytics oriented': lambda rows: [oriented_result(rows)],
     'torchvision': lambda rows: [{'boxes': rows[:, :4], 'scores': rows[:, 4], 'labels': rows[:, 5]}],
     'ours': lambda rows: Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int)),
 }
@@ -75,6 +81,7 @@ def test_class_names_come_along():
         (ROWS.T, r'shape \(6, 2\)'),
         (np.c_[ROWS, [1, 2]], r'shape \(2, 7\)'),
         ('boxes', 'are a str'),
+        (SimpleNamespace(boxes=None, obb=None, probs=[0.9]), 'as from a classifier'),
         ([[1, 2, 3], [4]], 'not rows of numbers'),
         (ROWS[:, [0, 1, 2, 3, 5, 4]], 'the class 0.75'),
         (ROWS * [1, 1, 1, 1, np.nan, 1], 'scores hold nan'),

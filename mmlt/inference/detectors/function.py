@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmlt.inference.detectors.base import Detector, DetectorOptions
+from mmlt.inference.foreign import class_names_in, names_in_order
 
 
 class FunctionDetector(Detector):
@@ -13,6 +14,7 @@ class FunctionDetector(Detector):
 
     def __init__(self, function: Callable[[np.ndarray], Any]) -> None:
         super().__init__(getattr(function, '__name__', type(function).__name__), DetectorOptions())
+        self.classes = names_in_order(class_names_in(function))  # which an ultralytics model has
         self._function = function
 
     def detect(self, images: list[np.ndarray], min_score: float) -> list[Any]:
