@@ -8,9 +8,9 @@ from typing import Any
 
 from mmlt.core import cache
 from mmlt.core.errors import MmltError
-from mmlt.core.outputs import output
+from mmlt.core.outputs import check_output, output
 from mmlt.core.seen import SeenFrames
-from mmlt.core.work_folder import resolve_checkpoint
+from mmlt.core.work_folder import checkpoints_in, resolve_checkpoint
 from mmlt.inference.detectors import DetectorOptions, register_detector
 from mmlt.inference.detectors.network import NetworkDetector
 
@@ -23,7 +23,7 @@ class CheckpointDetector(NetworkDetector):
     def matches(cls, name: str) -> bool:
         path = Path(name).expanduser()
         if path.is_dir():
-            return any(path.glob('*.pth'))
+            return bool(checkpoints_in(path))  # transformers' Trainer writes other .pth files
         return path.suffix.lower() == '.pth' or (path.is_file() and path.suffix.lower() != '.onnx')
 
     def __init__(self, name: str, options: DetectorOptions) -> None:
@@ -41,13 +41,16 @@ class CheckpointDetector(NetworkDetector):
     def version(self) -> Any:
         return self.version_of(cache.file_digests(self._path.parent, [self._path]))
 
+    def check_save(self, path: Path) -> None:
+        if path.suffix.lower() != '.pth':
+            raise MmltError(f'{path}: give the copy a name that ends in .pth.')
+        check_output(path, self._path)
+
     def save(self, path: Path, association: Mapping[str, Any], seen: SeenFrames) -> None:
         import torch
 
         from mmlt.engine.checkpoint import read_checkpoint
 
-        if path.suffix.lower() != '.pth':
-            raise MmltError(f'{path}: give the copy a name that ends in .pth.')
         checkpoint = read_checkpoint(self._path)
         meta = checkpoint['meta'] | seen.to_meta()
         meta['model'] |= {'association': dict(association), 'input_size': self.input_size}

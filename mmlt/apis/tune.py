@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from mmlt.apis.associate import associator_for, read_found, refined
 from mmlt.apis.clips import Selection
-from mmlt.apis.inference import Tracker
+from mmlt.apis.inference import Model, Tracker, settings_of
 from mmlt.core.association import search_space
 from mmlt.core.association.replay import SequenceDetections
 from mmlt.core.errors import MmltError
@@ -22,6 +22,7 @@ from mmlt.core.seen import SeenFrames
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
 from mmlt.inference.appearance import Appearance, Embedder
+from mmlt.inference.detectors import DETECTORS
 from mmlt.inference.gathering import gather_detections, part_of, with_frame_cues
 
 logger = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class Tuning:
 
 def tune(
     data: str | Path,
-    source: str | Path,
+    source: Model,
     *,
     split: Split = 'all',
     frames: range | slice | None = None,
@@ -77,7 +78,7 @@ def tune(
     classes: Sequence[str | int] | None = None,
     input_size: tuple[int, int] | None = None,
     appearance: str | Embedder | None = 'auto',
-    association: Mapping[str, Any] | None = None,
+    association: str | Mapping[str, Any] | None = None,
     device: str | None = None,
     offline: bool = False,
     metric: str = 'HOTA',
@@ -114,10 +115,10 @@ def tune(
     """
     if metric not in METRICS or trials < 1:
         raise MmltError(f'Tuning needs at least one trial, and a metric among {", ".join(METRICS)}.')
-    selection, fixed = Selection(split, frames, stride), dict(association or {})
+    selection, fixed = Selection(split, frames, stride), settings_of(association)
     sequences = [selection.of_sequence(s) for s in keep_annotated(find_sequences(data, **reading), data)]
     if _is_detections(source):
-        if save or input_size or classes:
+        if save or input_size or classes is not None:
             raise MmltError(f'--save, --input-size and --classes need a model, and {source} is detections.')
         tracker, start, seen = None, {'type': 'fusion'} | fixed, SeenFrames()
         stage = Appearance(appearance, device)
@@ -127,9 +128,11 @@ def tune(
         )
         start, seen = {'type': 'fusion'} | tracker.association, tracker.detector.seen
         stage = tracker.pipeline.appearance
+        if save:
+            tracker.detector.check_save(Path(save))
     untrained, *parts = _divide(sequences, SeenFrames() if include_seen else seen)
     if tracker is None:
-        detected = read_found(untrained, Path(source), input_frame_offset)
+        detected = read_found(untrained, Path(str(source)), input_frame_offset)
     else:
         detected = (_detect(tracker, sequence) for sequence in untrained)
     gathered = {
@@ -147,10 +150,12 @@ def tune(
     return Tuning(best, Change(searched(start), searched(best)), Change(held_out(start), held_out(best)))
 
 
-def _is_detections(source: str | Path) -> bool:
+def _is_detections(source: Model) -> bool:
+    if not isinstance(source, str | Path):
+        return False
     path = Path(source)
     if path.is_dir():
-        return not any(path.glob('*.pth')) and not (path / 'config.json').exists()
+        return not any(detector.matches(str(source)) for detector in DETECTORS.values())
     return path.suffix.lower() in ('.txt', '.csv', '.npz')
 
 
@@ -199,9 +204,8 @@ class _Scorer:
         counts = {}
         for found in self.sequences:
             associator = associator_for(found.sequence, settings)
-            if (
-                associator.min_score <= 0
-            ):  # It adapts to the scores, so it must see those that tracking would.
+            # One that adapts to the scores must see the same ones as in tracking.
+            if associator.min_score <= 0:
                 kept = found.detections.scores >= self.score_floor
                 found = replace(found, frames=found.frames[kept], detections=found.detections[kept])
             table = found.replay(associator)

@@ -66,3 +66,28 @@ def test_frames_that_the_model_was_trained_on_are_left_out(scene, trained):
         tune(scene, trained, frames=range(seen.start, seen.stop), trials=1, include_seen=True).held_out.after
         > 0
     )
+
+
+def test_a_function_is_tuned_like_any_model(scene):
+    truth = find_sequences(scene)[0].annotations
+    frames = iter(range(48))
+
+    def detect(image):
+        boxes = truth.at(next(frames)).boxes
+        return np.c_[boxes, np.full(len(boxes), 0.25)]
+
+    result = tune(scene, detect, association='jde', trials=5)
+    assert result.held_out.before == 0
+    assert result.held_out.after > 60
+
+
+@pytest.mark.parametrize(
+    ('name', 'message'), [('tuned.onnx', 'ends in .pth'), ('mine.pth', 'no record of writing it')]
+)
+def test_a_copy_that_cannot_be_saved_is_refused_before_the_search(
+    new_scene, trained, tmp_path, monkeypatch, name, message
+):
+    (tmp_path / 'mine.pth').write_text('mine')
+    monkeypatch.delattr(gathering, 'open_sequence')
+    with pytest.raises(MmltError, match=message):
+        tune(new_scene, trained, save=tmp_path / name)

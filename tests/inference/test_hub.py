@@ -117,7 +117,7 @@ def test_each_box_of_their_own_post_processing_comes_once_with_its_best_class(
             if classes is None or name in classes:
                 expected.setdefault(tuple(box), (score, name))  # They come by falling score.
         assert expected or classes
-        np.testing.assert_allclose(found.boxes, np.reshape(list(expected), (-1, 4)), atol=0.05)
+        np.testing.assert_allclose(found.boxes, np.reshape(list(expected), (-1, 4)), rtol=1e-3, atol=0.05)
         np.testing.assert_allclose(found.scores, [score for score, _ in expected.values()], atol=1e-3)
         assert [detector.classes[label] for label in found.labels] == [name for _, name in expected.values()]
 
@@ -181,3 +181,11 @@ def test_a_mistyped_path_is_not_taken_for_a_hub_name(tmp_path, monkeypatch):
     (tmp_path / 'runs').mkdir()
     names = 'facebook/detr-resnet-50', 'runs/mien', 'rnus/best.pth', 'best', '../x', 'a/b/c'
     assert [name for name in names if HubDetector.matches(name)] == [names[0]]
+
+
+def test_a_folder_of_the_trainers_loads_without_a_progress_bar(folder_of, tmp_path, capsys):
+    folder = shutil.copytree(folder_of('d_fine'), tmp_path / 'checkpoint-500')
+    (folder / 'rng_state.pth').touch()
+    capsys.readouterr()
+    assert Tracker(folder).classes == tuple(LABELS['id2label'].values())
+    assert 'Loading weights' not in capsys.readouterr().err

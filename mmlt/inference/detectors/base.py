@@ -124,9 +124,13 @@ class Detector:
         """Begin a video whose frames are of (width, height) ``size``."""
         return VideoDetector(self, size, min_score, wants_images)
 
+    def check_save(self, path: Path) -> None:
+        """Refuse a ``path`` that `save` could not write, before the settings are searched for."""
+        raise MmltError(f'{self.name} cannot store settings. Leave out --save, and pass the printed options.')
+
     def save(self, path: Path, association: Mapping[str, Any], seen: SeenFrames) -> None:
         """Write a copy that has these settings, the present input size, and these frames as `seen`."""
-        raise MmltError(f'{self.name} cannot store settings. Pass the printed options instead.')
+        raise NotImplementedError
 
     def standardise(self, found: Any, size: tuple[int, int] | None, embeddings: Any = None) -> Detections:
         """`as_detections`, which also adds any new classes to `classes`."""

@@ -57,6 +57,9 @@ class HubDetector(Detector):
     def detect(self, images: list[Any], min_score: float) -> list[Detections]:
         return [self._one_class_a_box(found) for found in self._model.detect(images, min_score)]
 
+    def check_save(self, path: Path) -> None:
+        self._model.check_save(path)
+
     def save(self, path: Path, association: Mapping[str, Any], seen: SeenFrames) -> None:
         self._model.save(path, {'association': dict(association), **seen.to_meta()})
 

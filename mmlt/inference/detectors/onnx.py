@@ -8,7 +8,7 @@ from typing import Any
 from mmlt.core import cache
 from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import padded
-from mmlt.core.outputs import output
+from mmlt.core.outputs import check_output, output
 from mmlt.core.seen import SeenFrames
 from mmlt.inference.detectors.base import DetectorOptions, register_detector
 from mmlt.inference.detectors.network import NetworkDetector
@@ -39,13 +39,16 @@ class OnnxDetector(NetworkDetector):
     def version(self) -> Any:
         return self.version_of(cache.file_digests(self._path.parent, [self._path]))
 
+    def check_save(self, path: Path) -> None:
+        if not self.matches(str(path)):
+            raise MmltError(f'{path}: give the copy a name that ends in .onnx, by which mmlt recognises it.')
+        check_output(path, self._path)
+
     def save(self, path: Path, association: Mapping[str, Any], seen: SeenFrames) -> None:
         import onnx
 
         from mmlt.inference.engines.onnx import METADATA_KEY
 
-        if not self.matches(str(path)):
-            raise MmltError(f'{path}: give the copy a name that ends in .onnx, by which mmlt recognises it.')
         settings = replace(self.network.settings, association=dict(association), input_size=self.input_size)
         metadata = replace(self._onnx.metadata, settings=settings, seen=seen)
         model = onnx.load(self._path)

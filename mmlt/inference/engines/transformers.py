@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from mmlt.core import cache
 from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import padded
-from mmlt.core.outputs import output
+from mmlt.core.outputs import check_output, output
 from mmlt.core.structures import Detections
 from mmlt.ops.device import choose_device, describe_device, has_bfloat16
 from mmlt.ops.fold import fold_batch_norm
@@ -53,6 +53,7 @@ class TransformersModel:
 
     def __init__(self, name: str, device: str | None, input_size: tuple[int, int] | None) -> None:
         self._name = str(Path(name).expanduser()) if name.startswith('~') else name
+        self._origin = Path(self._name) if Path(self._name).exists() else self._name
         self._device = choose_device(device)
         self._model, self._processor = _load(self._name)
         config = self._model.config
@@ -103,16 +104,21 @@ class TransformersModel:
             ]
         return [weights, dict(self._processor.size)]
 
+    def check_save(self, folder: Path) -> None:
+        """Refuse a place that is taken by a file, or by a model that is no copy of this one."""
+        if folder.is_file():
+            raise MmltError(f'{folder} is a file, and a transformers model is saved as a folder.')
+        check_output(folder / transformers.CONFIG_NAME, self._origin)
+
     def save(self, folder: Path, settings: Mapping[str, Any]) -> None:
         """Write the model as ``save_pretrained`` does, with ``settings`` in its config."""
         model, _ = _load(self._name)  # as it was, before any folding
         setattr(model.config, SETTINGS_KEY, {'version': FORMAT_VERSION, **settings})
-        source = Path(self._name) if Path(self._name).exists() else self._name
         with tempfile.TemporaryDirectory() as staging, ExitStack() as files, _quiet():
             model.save_pretrained(staging)
             self._processor.save_pretrained(staging)
             for path in Path(staging).iterdir():
-                shutil.copyfile(path, files.enter_context(output(folder / path.name, source)))
+                shutil.copyfile(path, files.enter_context(output(folder / path.name, self._origin)))
 
     def _set_size(self, input_size: tuple[int, int] | None) -> None:
         own = {key: value for key, value in dict(self._processor.size).items() if value}
@@ -205,11 +211,13 @@ def _fast_backbone(backbone: nn.Module, precision: torch.dtype) -> nn.Module:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Hide the report on the weights, which `_load` checks itself."""
+    """Hide the report on the weights, which `_load` checks itself, and show bars only on a terminal."""
     logging = transformers.utils.logging
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{'disable': None} | kwargs))
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
