@@ -13,6 +13,7 @@ from mmlt.apis.inference import settings_of
 from mmlt.core.association import Advice, Associator, build_associator
 from mmlt.core.association.offline import refine
 from mmlt.core.association.replay import SequenceDetections
+from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
     ReadOptions,
     ResultFiles,
@@ -24,6 +25,7 @@ from mmlt.core.formats.playback import open_sequence
 from mmlt.core.formats.result_files import Timeline
 from mmlt.core.formats.results import FrameOffset
 from mmlt.core.formats.writers import WRITERS
+from mmlt.core.outputs import record_of
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
 from mmlt.core.structures import BoxTable
@@ -78,6 +80,7 @@ def associate(
     selection, settings = Selection(split, frames, stride), {'type': 'fusion'} | settings_of(association)
     clips = find_clips([data], selection, needs_frames=False, **reading)
     sequences = [clip.as_sequence(**reading) for clip in clips]
+    _refuse_replacing(Path(detections), Path(out), sequences)
     formats = [name for name in formats if WRITERS.named(name)]
     stage = Appearance(appearance, device)
     made_by = {
@@ -115,6 +118,14 @@ def read_found(
     for sequence, file in zip(sequences, find_result_files(path, sequences, detections=True), strict=True):
         labelled, frames, detections = load_detections(file, sequence, frame_offset)
         yield SequenceDetections(labelled, frames, detections, times=sequence.times())
+
+
+def _refuse_replacing(detections: Path, out: Path, sequences: list[VideoSequence]) -> None:
+    """The rule for outputs would let new results replace earlier ones that are given as the detections."""
+    for sequence in sequences:
+        result = (out / f'{sequence.name}.txt').resolve()
+        if record_of(result) and detections.resolve() in (result, result.parent):
+            raise MmltError(f'The results would replace the detections in {result}. Write to another folder.')
 
 
 def _describe(clip: Clip, sequence: VideoSequence) -> VideoInfo:

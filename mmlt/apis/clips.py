@@ -19,7 +19,7 @@ from mmlt.core.formats import (
 )
 from mmlt.core.formats.playback import open_sequence
 from mmlt.core.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, natural_order
-from mmlt.core.outputs import record_of
+from mmlt.core.outputs import check_output, record_of
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split, split_bounds, split_frames
 from mmlt.core.video import Source, existing_path, is_live, open_source
@@ -137,10 +137,21 @@ def find_clips(
 
 
 def submit(out: Path, clips: list[Clip]) -> list[Path]:
-    """Pack the results in ``out`` for a benchmark's server, if the clips are a test set."""
+    """Pack the results in ``out`` for a benchmark's server, if the clips are a test set.
+
+    A user's own video can be laid out like one, so classes that the benchmark lacks are no error.
+    """
     sequences = [clip.location for clip in clips if isinstance(clip.location, VideoSequence)]
-    packed = write_submission(out, sequences) if is_test_set(clips) else None
-    return [packed] if packed else []
+    try:
+        packed = write_submission(out, sequences)
+    except MmltError as error:
+        check_output(out / 'submission.zip', out)  # A name that is taken still is one.
+        logger.warning(error)
+        return []
+    if packed is None:
+        return []
+    logger.info(f"Wrote {packed}, for the benchmark's server.")
+    return [packed]
 
 
 def is_test_set(clips: list[Clip]) -> bool:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from mmlt.apis.clips import Clip, Location, Selection, find_clips, is_test_set, submit
 from mmlt.apis.drawing_tracks import TrackVideo, claim_video, draw_table
 from mmlt.apis.inference import Model, Tracker
-from mmlt.apis.ranks import rank_and_count, share_of, wait_for_all_ranks
+from mmlt.apis.ranks import Ranks
 from mmlt.core.association import Advice
 from mmlt.core.association.offline import refine
 from mmlt.core.errors import MmltError
@@ -22,6 +22,7 @@ from mmlt.core.formats import ReadOptions, ResultFiles
 from mmlt.core.formats.classes import renamed
 from mmlt.core.formats.result_files import Timeline
 from mmlt.core.formats.writers import WRITERS
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
 from mmlt.core.structures import BoxTable, Tracks
 from mmlt.core.video import Source
@@ -93,20 +94,23 @@ def track(
             checkpoint, association, device, classes=classes, input_size=input_size, appearance=appearance
         )
 
-    written, failures, share = [], [], share_of(clips)
+    ranks = Ranks()
+    written, failures, share = [], [], ranks.share_of(clips)
     for clip in share:
         try:
-            written += job.run(tracker, clip)
+            written += job.run(tracker, clip, is_last=clip is share[-1])
         except MmltError as error:
-            if len(share) == 1:
-                raise
-            logger.error(error)
+            if len(clips) > 1:
+                logger.error(error)
             failures.append(error)
+    ranks.finish(succeeded=not failures)
+    if failures and len(clips) == 1:
+        raise failures[0]
     if failures:
         raise MmltError(f'{len(failures)} of {len(share)} videos were not tracked. The first: {failures[0]}')
-    if is_test_set(clips):
-        wait_for_all_ranks()
-    return written + (submit(job.out, clips) if rank_and_count()[0] == 0 else [])
+    if ranks.rank == 0 and is_test_set(clips) and ranks.all_succeed():
+        written += submit(job.out, clips)
+    return written
 
 
 @dataclass(frozen=True)
@@ -119,12 +123,22 @@ class _Job:
     video: bool
     class_map: Mapping[str, str]
 
-    def run(self, tracker: Tracker, clip: Clip) -> list[Path]:
+    def run(self, tracker: Tracker, clip: Clip, is_last: bool) -> list[Path]:
         """Track one video, and return its files."""
+        if isinstance(clip.location, VideoSequence) and tracker.detector.seen.uses(clip.location):
+            logger.warning(
+                f'The model was trained or tuned on frames of {clip.location.name}, so a score of these '
+                'results would flatter it. `mmlt test` leaves such frames out.'
+            )
         with clip.open() as source:
             if self.offline and self.video and source.live:
                 raise MmltError(
                     'A live source cannot be read again to draw offline tracks. Drop --offline or --video.'
+                )
+            if source.live and not is_last:
+                logger.warning(
+                    f'{source.name} is live, and the sources after it wait until it ends. To follow them all '
+                    'at once, start a process for each, as torchrun does.'
                 )
             info = clip.describe(source, renamed(tracker.classes, self.class_map) or ('object',))
             made_by = tracker.describe() | {'offline': self.offline}
@@ -175,15 +189,17 @@ def _track_online(
 def _rewrite_offline(online: Iterator[FrameTracks], source: Source, files: ResultFiles) -> BoxTable:
     """Let the video end, and replace its online tracks with revised ones."""
     history, numbers, times = [], [], []
+    loss: MmltError | None = None
     try:
         for tracks in online:
             embeddings = None if tracks.embeddings is None else tracks.embeddings.astype(np.float16)
             history.append(Tracks(tracks.boxes, tracks.ids, tracks.scores, tracks.labels, embeddings))
             numbers.append(tracks.frame)
             times.append(tracks.time)
-    except KeyboardInterrupt:
-        if not (source.live and history):  # Nothing else ends a camera well.
+    except (KeyboardInterrupt, MmltError) as end:
+        if not (source.live and history):  # A live source ends in no other way than these two.
             raise
+        loss = end if isinstance(end, MmltError) else None
     timeline = Timeline(np.array(numbers), np.array(times))
     table = BoxTable.from_tracks(numbers, history)
     del history
@@ -191,4 +207,6 @@ def _rewrite_offline(online: Iterator[FrameTracks], source: Source, files: Resul
     table = refine(table, source.fps, size=source.size, stride=stride, times=timeline.at(table.frames))
     files.restart()
     files.write_table(table, timeline)
+    if loss:
+        raise loss
     return table

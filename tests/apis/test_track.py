@@ -1,4 +1,3 @@
-import os
 import shutil
 import signal
 import subprocess
@@ -141,13 +140,25 @@ def test_a_damaged_video_among_several_stops_only_itself(tmp_path, capsys):
     assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 12
 
 
+def open_live(clip):
+    source = open_source(clip.location)
+    source.live = True
+    return source
+
+
+def test_a_lost_live_source_is_revised_and_those_behind_it_are_said_to_wait(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Clip, 'open', open_live)
+    images = walk(frames=40)
+    images[20:23] = [picture((160, 96))] * 3
+    lost, other = write_images(tmp_path / 'lost', images), write_images(tmp_path / 'other', walk())
+    (lost / '000040.png').write_text('no picture')
+    assert track([lost, other], tmp_path / 'out', '--offline') == 1
+    assert frames_in(tmp_path / 'out' / 'lost.txt') == list(range(39))
+    assert capsys.readouterr().err.count('wait until it ends') == 1
+
+
 @pytest.mark.parametrize('options', [[], ['--offline']])
 def test_a_restarted_live_source_keeps_its_earlier_tracks(tmp_path, monkeypatch, options):
-    def open_live(clip):
-        source = open_source(clip.location)
-        source.live = True
-        return source
-
     monkeypatch.setattr(Clip, 'open', open_live)
     shots = write_images(tmp_path / 'camera', walk())
     assert track(shots, tmp_path / 'out', *options) == 0
@@ -212,22 +223,25 @@ def test_a_signal_stops_it_as_ctrl_c_does(tmp_path, number):
     assert rows - 1 <= video_facts(partial.with_suffix('.mp4'))[0] <= rows
 
 
+def torchrun(processes, *words, cwd=REPO):
+    launcher = sys.executable, '-m', 'torch.distributed.run', '--standalone', f'--nproc-per-node={processes}'
+    return subprocess.run([*launcher, '-m', 'mmlt', *words], cwd=cwd, capture_output=True, text=True)
+
+
+def test_a_rank_that_fails_or_has_no_video_does_not_stop_the_others(tmp_path):
+    (tmp_path / 'mine.py').write_text(SLOW_DETECTOR)
+    (tmp_path / 'a.mp4').write_text('not a video')
+    write_clip(tmp_path / 'b.mp4', walk(frames=1) * 200)
+    done = torchrun(3, 'track', 'slow', 'a.mp4', 'b.mp4', '--out', 'out', '--import', 'mine', cwd=tmp_path)
+    assert done.returncode == 1
+    assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 200
+
+
 def test_ranks_share_the_videos_and_pack_one_submission(tmp_path):
     for number in 1, 3, 6:
         write_images(tmp_path / 'test' / f'MOT17-0{number}-SDP' / 'img1', walk(frames=number))
-    torchrun = (
-        sys.executable,
-        '-m',
-        'torch.distributed.run',
-        '--standalone',
-        '--nproc-per-node',
-        '2',
-        '-m',
-        'mmlt',
-    )
     words = 'track', 'blobs', tmp_path / 'test', '--out', tmp_path / 'out', '--import', 'tests.blobs'
-    words += '--classes', 'person'
-    done = subprocess.run([*torchrun, *words], cwd=REPO, env=os.environ, capture_output=True, text=True)
+    done = torchrun(2, *words, '--classes', 'person')
     assert done.returncode == 0, done.stderr
     assert [done.stderr.count(f'MOT17-0{number}-SDP: {number} frames') for number in (1, 3, 6)] == [1, 1, 1]
     assert len(zipfile.ZipFile(tmp_path / 'out' / 'submission.zip').namelist()) == 9
@@ -335,3 +349,26 @@ def test_arguments_as_python_users_give_them(tmp_path):
     assert record_of(again).details['settings'] == {'type': 'jde'}
     with pytest.raises(MmltError, match='as a range'):
         track_api.track('blobs', shots, out, frames=(1, 5))
+
+
+def test_results_that_a_benchmark_has_no_classes_for_are_no_error_but_a_users_zip_is(tmp_path, capsys):
+    data, out = write_images(tmp_path / 'MOT17-01-SDP' / 'img1', walk()).parent, tmp_path / 'out'
+    assert track(data, out) == 0
+    assert '--class-map person=pedestrian' in capsys.readouterr().err
+    assert (len(frames_in(out / 'MOT17-01-SDP.txt')), list(out.glob('*.zip'))) == (12, [])
+    (out / 'submission.zip').write_text('mine')
+    assert track(data, out, '--classes', 'person') == 1
+    assert (out / 'submission.zip').read_text() == 'mine'
+
+
+def test_tracking_the_training_frames_comes_with_a_warning(trained, scene, tmp_path, caplog):
+    track_api.track(trained, scene, tmp_path, frames=range(2))
+    assert 'would flatter it' in caplog.text
+
+
+def test_associate_does_not_replace_the_results_that_it_reads(tmp_path):
+    shots = write_images(tmp_path / 'shots', walk())
+    (results,) = track_api.track('blobs', shots, tmp_path / 'out')
+    with pytest.raises(MmltError, match='would replace the detections'):
+        associate(shots, results, results.parent, stride=4)
+    assert len(frames_in(results)) == 12
