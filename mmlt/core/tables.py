@@ -4,9 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
-
-from tabulate import tabulate
+from itertools import chain
+from unicodedata import east_asian_width
 
 from mmlt.core.errors import MmltError
 from mmlt.core.spreadsheets import as_text
@@ -15,6 +14,8 @@ STYLES = 'text', 'csv', 'markdown', 'latex'
 
 Row = Sequence[str]
 
+# What stands before a row's cells, between them and after them.
+_ROW_MARKS = {'text': ('', '  ', ''), 'markdown': ('| ', ' | ', ' |'), 'latex': ('', ' & ', r' \\')}
 _LATEX = {
     **{sign: f'\\{sign}' for sign in '&%$#_{}'},
     '\\': r'\textbackslash{}',
@@ -32,9 +33,9 @@ def format_table(header: Row, blocks: Sequence[Sequence[Row]], style: str = 'tex
 
     Example:
         >>> print(format_table(['', 'HOTA'], [[['a_b', '61.20']]], 'markdown'))
-        |      |   HOTA |
-        |:-----|-------:|
-        | a\\_b |  61.20 |
+        |      |  HOTA |
+        |:-----|------:|
+        | a\\_b | 61.20 |
 
     Args:
         header: The titles of the columns.
@@ -44,37 +45,41 @@ def format_table(header: Row, blocks: Sequence[Sequence[Row]], style: str = 'tex
     """
     if style not in STYLES:
         raise MmltError(f'There is no table format {style!r}. Choose from {", ".join(STYLES)}.')
-    rows = [row for block in blocks for row in block]
     if style == 'csv':
         text = io.StringIO()
         writer = csv.writer(text, lineterminator='\n')
         writer.writerow(map(as_text, header))
-        writer.writerows([*map(as_text, row[:names]), *row[names:]] for row in rows)
+        writer.writerows([*map(as_text, row[:names]), *row[names:]] for block in blocks for row in block)
         return text.getvalue().removesuffix('\n')
 
     escape = {'text': _on_one_line, 'markdown': _for_markdown, 'latex': _for_latex}[style]
-    cells = [[*map(escape, header)]]
-    cells += [
-        [*map(escape, row[:names]), *map(_for_latex if style == 'latex' else str, row[names:])]
-        for row in rows
+    escape_number = _for_latex if style == 'latex' else str
+    titles = [*map(escape, header)]
+    groups = [
+        [[*map(escape, row[:names]), *map(escape_number, row[names:])] for row in block] for block in blocks
     ]
-    align = ['left'] * names + ['right'] * (len(header) - names)
-    if style == 'markdown':
-        return tabulate(cells, 'firstrow', 'pipe', disable_numparse=True, colalign=align)
+    widths = [max(map(_width, column)) for column in zip(titles, *chain(*groups), strict=True)]
+    start, between, end = _ROW_MARKS[style]
+
+    def line(row: Row) -> str:
+        blanks = [' ' * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [cell + blanks[n] if n < names else blanks[n] + cell for n, cell in enumerate(row)]
+        return (start + between.join(cells) + end).rstrip()
+
+    head, bodies = line(titles), ['\n'.join(map(line, group)) for group in groups if group]
     if style == 'text':
-        titles, *lines = tabulate(cells, (), 'plain', disable_numparse=True, colalign=align).split('\n')
-        return f'{titles}\n' + '\n\n'.join(_regroup(lines, blocks))
-    opening, _, titles, _, *lines, _, closing = tabulate(
-        cells, 'firstrow', 'latex_raw', disable_numparse=True, colalign=align
-    ).split('\n')
-    body = '\n\\midrule\n'.join([titles, *_regroup(lines, blocks)])
-    return '\n'.join([opening, r'\toprule', body, r'\bottomrule', closing])
+        return f'{head}\n' + '\n\n'.join(bodies)
+    if style == 'markdown':
+        rules = [f':{"-" * (w + 1)}' if n < names else f'{"-" * (w + 1)}:' for n, w in enumerate(widths)]
+        return '\n'.join([head, f'|{"|".join(rules)}|', *bodies])
+    opening = f'\\begin{{tabular}}{{{"l" * names}{"r" * (len(titles) - names)}}}'
+    body = '\n\\midrule\n'.join([head, *bodies])
+    return '\n'.join([opening, r'\toprule', body, r'\bottomrule', r'\end{tabular}'])
 
 
-def _regroup(lines: list[str], blocks: Sequence[Sequence[Row]]) -> list[str]:
-    """The lines of each block, joined."""
-    bounds = pairwise(accumulate(map(len, blocks), initial=0))
-    return ['\n'.join(lines[start:stop]) for start, stop in bounds if stop > start]
+def _width(text: str) -> int:
+    """The columns that a terminal gives a text. Chinese, Japanese and Korean characters take two."""
+    return sum(2 if east_asian_width(character) in ('W', 'F') else 1 for character in text)
 
 
 def _on_one_line(text: str) -> str:

@@ -3,7 +3,6 @@
 import hmac
 import os
 import re
-import secrets
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -72,7 +71,7 @@ def url_identity(url: str) -> str:
 @cache
 def _digest_key(path: Path) -> bytes:
     """The key in a file that is made on first use. If it cannot be, the key lasts as long as the process."""
-    key = secrets.token_bytes(32)
+    key = os.urandom(32)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, 'xb', opener=partial(os.open, mode=0o600)) as file:

@@ -46,3 +46,8 @@ def test_latex_has_no_commands_from_names():
 def test_unknown_style():
     with pytest.raises(MmltError, match='markdown'):
         format_table(HEADER, BLOCKS, 'md')
+
+
+def test_wide_characters_keep_the_columns_straight():
+    lines = format_table(HEADER, [[['行人', '1.50'], ['lorry', '2.50']]]).splitlines()
+    assert lines[1:] == ['行人   1.50', 'lorry  2.50']

@@ -67,7 +67,7 @@ class Coverage:
             return
         rows, targets = _distinct(table.frames), truth.frames[truth.labels >= 0]
         first, last = int(rows[0]), int(rows[-1])
-        covers = f'{file} has rows only for frames {first + 1} to {last + 1} of {sequence.length}'
+        covers = f'{file} has rows only for frames {first + 1} to {last + 1} of {sequence.frames.stop}'
         uncovered = np.count_nonzero((targets < first) | (targets > last))
         if self._split == 'all' and uncovered > max(_UNCOVERED * len(targets), _MIN_FRAMES):
             self._notices.append(f'{covers}. The others count as missed, unless --split leaves them out.')
