@@ -24,7 +24,8 @@ class CheckpointDetector(NetworkDetector):
         path = Path(name).expanduser()
         if path.is_dir():
             return bool(checkpoints_in(path))  # transformers' Trainer writes other .pth files
-        return path.suffix.lower() == '.pth' or (path.is_file() and path.suffix.lower() != '.onnx')
+        suffix = path.suffix.lower()
+        return suffix == '.pth' or (path.is_file() and suffix not in ('.onnx', '.safetensors', '.json'))
 
     def __init__(self, name: str, options: DetectorOptions) -> None:
         self._path = resolve_checkpoint(name)

@@ -36,6 +36,15 @@ HYBRID = dict(
 def tiny(family):
     """A config, and the processor that the published models of its family have."""
     size = {'height': 128, 'width': 128}
+    if family == 'detr':
+        backbone = transformers.ResNetConfig(
+            embedding_size=8, hidden_sizes=[8, 16, 32, 64], depths=[1] * 4, out_indices=[4]
+        )
+        widths = dict(d_model=32, encoder_ffn_dim=32, decoder_ffn_dim=32)
+        config = transformers.DetrConfig(
+            backbone_config=backbone, encoder_layers=1, decoder_layers=1, num_queries=20, **widths, **LABELS
+        )
+        return config, transformers.DetrImageProcessor(size={'shortest_edge': 96, 'longest_edge': 160})
     if family == 'rt_detr_v2':
         backbone = transformers.RTDetrResNetConfig(
             embedding_size=8, hidden_sizes=[8, 16, 32, 64], depths=[1] * 4, out_indices=[2, 3, 4]
@@ -189,3 +198,39 @@ def test_a_folder_of_the_trainers_loads_without_a_progress_bar(folder_of, tmp_pa
     capsys.readouterr()
     assert Tracker(folder).classes == tuple(LABELS['id2label'].values())
     assert 'Loading weights' not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize('input_size', [None, (100, 100)])
+def test_a_model_that_was_taught_on_padded_pictures_has_its_boxes_in_the_frame(
+    folder_of, tmp_path, monkeypatch, input_size
+):
+    """The model stands in as a perfect pupil, which answers with the targets that its processor makes."""
+    folder = shutil.copytree(folder_of('rt_detr_v2'), tmp_path / 'model')
+    side = 128 if input_size is None else input_size[0]
+    padding = dict(do_pad=True, pad_size={'height': 128, 'width': 128})
+    transformers.RTDetrImageProcessor(size={'max_height': 128, 'max_width': 128}, **padding).save_pretrained(
+        folder
+    )
+    teacher = transformers.RTDetrImageProcessor(size={'max_height': side, 'max_width': side}, **padding)
+    image = np.zeros((200, 400, 3), np.uint8)
+    truth = {'image_id': 0, 'annotations': [{'bbox': [40, 100, 60, 80], 'category_id': 0, 'area': 4800}]}
+    (targets,) = teacher(images=image, annotations=truth, return_tensors='pt')['labels']
+    forward = transformers.RTDetrV2ForObjectDetection.forward
+
+    def answer(model, **inputs):
+        outputs = forward(model, **inputs)
+        outputs.pred_boxes[:] = targets['boxes']
+        return outputs
+
+    monkeypatch.setattr(transformers.RTDetrV2ForObjectDetection, 'forward', answer)
+    _, (found,) = detect(folder, [image], 0, input_size=input_size)
+    np.testing.assert_allclose(found.boxes, [[40, 100, 100, 180]], atol=0.1)
+
+
+def test_a_folder_from_an_old_transformers_gives_the_same_scores(folder_of, scene, tmp_path):
+    folder = shutil.copytree(folder_of('detr'), tmp_path / 'model')
+    old = {'feature_extractor_type': 'DetrFeatureExtractor', 'size': 96, 'max_size': 160}
+    (folder / 'preprocessor_config.json').write_text(json.dumps(old))
+    image = read_image(scene / 'plaza' / 'img1' / '000001.jpg')
+    _, (found,) = detect(folder, [image], 0, device='cpu')
+    assert found.scores.max() == pytest.approx(their_own(folder_of('detr'), image, 0)[1].max(), abs=0.01)

@@ -30,10 +30,10 @@ _GPU_BATCH = 8
 
 
 class PreparedFrame(NamedTuple):
-    """The model's inputs for one frame, and that frame's (height, width)."""
+    """The model's inputs for one frame, and the (height, width) that they span in that frame's pixels."""
 
     inputs: Mapping[str, Tensor]
-    shape: tuple[int, ...]
+    shape: tuple[float, float]
 
 
 class TransformersModel:
@@ -73,7 +73,12 @@ class TransformersModel:
         """Resize and normalise a BGR frame, as the model's processor does."""
         rgb = torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1)
         inputs = self._processor(images=[rgb], input_data_format='channels_first', return_tensors='pt')
-        return PreparedFrame(inputs, image.shape[:2])
+        height, width = image.shape[:2]
+        if (mask := inputs.get('pixel_mask')) is not None:
+            # A processor that pads taught its model boxes as fractions of the padded picture.
+            height *= mask.shape[1] / int(mask[0, :, 0].sum())
+            width *= mask.shape[2] / int(mask[0, 0].sum())
+        return PreparedFrame(inputs, (height, width))
 
     @torch.inference_mode()
     def detect(self, frames: list[PreparedFrame], min_score: float) -> list[Detections]:
@@ -128,9 +133,11 @@ class TransformersModel:
             size = dict(zip(('width', 'height'), padded(input_size), strict=True))
         else:
             size = dict(zip(('max_width', 'max_height'), input_size, strict=True))
+        size_type = type(self._processor.size)
+        self._processor.size = size_type(**size)
         if input_size and getattr(self._processor, 'pad_size', None):
-            self._processor.pad_size = None  # which was made for the old size
-        self._processor.size = type(self._processor.size)(**size)
+            width, height = padded(input_size)
+            self._processor.pad_size = size_type(width=width, height=height)
 
 
 def _load(name: str) -> tuple[Any, Any]:
