@@ -4,6 +4,7 @@ It ends within nine minutes. Rows that a slow GPU has no time left for are named
 """
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from mmlt.core.errors import MmltError
 from mmlt.ops.device import choose_device
 
 LIMIT = 9 * 60 - 20  # seconds, less what starting and cleaning up take
+TESTS_LIMIT = 7 * 60
 REPO = Path(__file__).parents[1]
 
 
@@ -37,19 +39,31 @@ def main() -> int:
             tracking_rows = pool.submit(tracking.gpu_rows, scratch)
             training_rows = training.gpu_rows(scratch)
             compiling = [pool.submit(measure, run, LIMIT / 2) for run in training.first_steps(scratch)]
-        print(tests.result().stdout)
+        tests_passed, report = tests.result()
+        print(report)
         for name, first_step in zip(training.MODELS, compiling, strict=True):
-            if not first_step.exception():
+            if error := first_step.exception():
+                print(f'The first step of {name} did not finish: {error!r}')
+            else:
                 print(f'The first step of {name}, with compiling: {first_step.result().seconds:.0f} s')
         # The published FairMOT first, as it has the baselines that others quote.
         rows = [*training_rows, *tracking_rows.result(), *operators.gpu_rows()]
         rows_ran = print_rows(sorted(rows, key=lambda row: 'FairMOT' not in row.work), deadline)
-    return int(tests.result().returncode != 0 or not rows_ran)
+    return 0 if tests_passed and rows_ran else 1
 
 
-def run_tests() -> subprocess.CompletedProcess[str]:
+def run_tests() -> tuple[bool, str]:
+    """Whether the GPU tests pass in time, and what they print."""
     command = sys.executable, '-m', 'pytest', '--gpu', '-n', '4', '-q', '--tb=short'
-    return subprocess.run(command, cwd=REPO, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    with subprocess.Popen(
+        command, cwd=REPO, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0
+    ) as tests:
+        try:
+            report, _ = tests.communicate(timeout=TESTS_LIMIT)
+        except subprocess.TimeoutExpired:
+            os.killpg(tests.pid, signal.SIGKILL)  # its workers too, which hold the GPU
+            report = f'{tests.communicate()[0]}\nThe tests were stopped after {TESTS_LIMIT} s.'
+    return tests.returncode == 0, report
 
 
 def print_rows(rows: list[Row], deadline: float) -> bool:

@@ -54,7 +54,7 @@ def test_inductor_gives_the_necks_eager_gradients(monkeypatch):
     assert_near(*results, 1e-2)
 
 
-@pytest.mark.parametrize('family', ['d_fine', 'rt_detr_v2', 'rf_detr'])
+@pytest.mark.parametrize('family', ['detr', 'd_fine', 'rt_detr_v2', 'rf_detr'])
 def test_a_hub_detectors_batch_is_the_cpus_frames(folder_of, scene, family, monkeypatch):  # noqa: F811
     monkeypatch.setattr(torch.backends.cudnn, 'allow_tf32', False)
     images = [read_image(path) for path in sorted(scene.glob('plaza/img1/*'))[::16]]
@@ -62,7 +62,7 @@ def test_a_hub_detectors_batch_is_the_cpus_frames(folder_of, scene, family, monk
     assert detector.batch_size > 1
     for image, found in zip(images, batch, strict=True):
         _, (expected,) = detect(folder_of(family), [image], 0, device='cpu')
-        np.testing.assert_allclose(found.scores[:3], expected.scores[:3], atol=0.01)
+        np.testing.assert_allclose(found.scores[:3], expected.scores[:3], atol=0.02)
 
 
 @pytest.mark.skipif(

@@ -2,7 +2,9 @@ import pytest
 import torch
 from torch._dynamo.backends.common import aot_autograd
 
-from mmlt.engine.hooks.compile import compiling_once
+from mmlt.engine.checkpoint import load_model
+from mmlt.engine.hooks.compile import _worth_compiling, compiling_once
+from mmlt.ops import kernels
 
 
 def stepper(backend):
@@ -39,3 +41,12 @@ def test_no_switch_stays_on_after_a_step_that_fails():
         compiling_once(lambda: 1 / 0)()
     assert not torch._dynamo.config.suppress_errors
     assert not torch._functorch.config.force_non_lazy_backward_lowering
+
+
+@pytest.mark.parametrize('has_kernels', [False, True])
+def test_the_neck_is_compiled_only_where_the_kernels_run(trained, monkeypatch, has_kernels):
+    model = load_model(trained, 'cpu')
+    assert _worth_compiling(model) == []
+    monkeypatch.setattr(torch.nn.Parameter, 'is_cuda', True, raising=False)
+    monkeypatch.setattr(kernels, 'can_run', lambda tensor: has_kernels)
+    assert _worth_compiling(model) == ([model.backbone, model.neck] if has_kernels else [model.backbone])

@@ -119,3 +119,10 @@ def test_a_model_that_cannot_be_recorded_still_runs(monkeypatch, caplog):
     replayer = graphs.GraphCache(torch.sum, patience=1)
     assert [replayer(torch.ones(2)).item() for _ in range(4)] == [2] * 4
     assert len(caplog.records) == 1
+
+
+def test_only_batches_that_are_short_for_their_video_are_padded(checkpoint, images):
+    network = TorchNetwork(load_model(checkpoint, 'cpu'))
+    network._on_gpu = True
+    lengths = [len(network._padded(images[:length])) for length in (8, 8, 3, 1, 8, 4, 4, 4, 2)]
+    assert lengths == [8, 8, 8, 1, 8, 8, 4, 4, 4]

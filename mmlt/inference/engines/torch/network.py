@@ -40,7 +40,8 @@ class TorchNetwork:
         self.loader = DeviceLoader(self._device) if self._on_gpu else Loader()
         self.settings = self._step.settings
         self.hardware = describe_device(self._device, torch.float16 if self._half else torch.float32)
-        self._batch_sizes: dict[tuple[int, ...], int] = {}  # the largest so far, for each input size
+        self._full_batches: dict[tuple[int, ...], int] = {}  # for each input size
+        self._last_shape: tuple[int, ...] = ()
 
     @torch.inference_mode()
     def run(
@@ -66,8 +67,10 @@ class TorchNetwork:
         A new shape would miss the CUDA graph and make cuDNN choose its kernels again. Single frames are left
         alone, since someone is waiting for them.
         """
-        shape = tuple(images.shape[2:])
-        full = self._batch_sizes[shape] = max(self._batch_sizes.get(shape, 0), len(images))
+        size, full = tuple(images.shape[2:]), len(images)
+        if images.shape != self._last_shape:  # A size that recurs is full, as for a video of larger frames.
+            full = max(self._full_batches.get(size, 0), full)
+        self._full_batches[size], self._last_shape = full, images.shape
         if not self._on_gpu or len(images) in (1, full):
             return images
         filler = images[-1:].expand(full - len(images), -1, -1, -1)
