@@ -105,6 +105,8 @@ def _read_table(
         raise MmltError(f'{path} does not exist. Each sequence needs a file, even if empty.')
     if sequence and sequence.reader:
         table = READERS[sequence.reader]().read_results(path, sequence)
+        if table is not None and offset:
+            raise MmltError(f'{path} is numbered as its benchmark is. Leave out --input-frame-offset.')
         if table is not None:
             return table, sequence.classes
 

@@ -20,6 +20,7 @@ from mmlt.core.formats.numbering import IMAGE_ORDERS
 from mmlt.core.formats.readers import READERS, Reader, Reading
 from mmlt.core.limits import MAX_FPS, MAX_FRAMES
 from mmlt.core.media import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, natural_order
+from mmlt.core.outputs import record_of
 from mmlt.core.sequence import Footage, VideoSequence
 from mmlt.core.splits import Split, split_bounds
 
@@ -69,7 +70,7 @@ def find_sequences(
     if not Path(path).exists():
         raise MmltError(f'{path} does not exist. Pass a sequence, or a folder that holds sequences.')
     rules = dialect_named(dialect) if dialect else None
-    options = Reading(_absolute(path), rules, frame_offset, frame_step, image_order, fps)
+    options = Reading(_folder_if_truth(_absolute(path)), rules, frame_offset, frame_step, image_order, fps)
     sequences = _one_of_each(_read_all(list(_Search().under(options.root, options))))
     if not sequences:
         layouts = ''.join(f'\n  {name}: {reader.layout}' for name, reader in READERS.items() if reader.layout)
@@ -121,7 +122,10 @@ def keep_annotated(sequences: list[VideoSequence], where: object) -> list[VideoS
 def holds_sequences(path: str | Path) -> bool:
     """Whether ``path`` is data for `find_sequences`, rather than a video or a folder of videos or images."""
     root = _absolute(path)
-    return _is_zip(root) or any(_Search(unpack=False).under(root, Reading(root)))
+    matches = _Search(unpack=False).under(root, Reading(root))
+    if list_files(root, IMAGE_SUFFIXES):  # Tools leave COCO's or YOLO's labels among a video's frames.
+        return any(not match.reader.is_conversion for match in matches)
+    return _is_zip(root) or any(matches)
 
 
 def _check_options(offset: int, fps: float | None, step: int | None, order: str | None) -> None:
@@ -269,7 +273,9 @@ def _with_shared_numbers(sequences: list[VideoSequence]) -> list[VideoSequence]:
 def _one_of_each(sequences: list[VideoSequence]) -> list[VideoSequence]:
     """The sequences by name, with one copy of each MOT17 video."""
     found: dict[str, VideoSequence] = {}
-    for sequence in sorted(sequences, key=lambda sequence: sequence.annotations is None):
+    for sequence in sorted(
+        _without_own_exports(sequences), key=lambda sequence: sequence.annotations is None
+    ):
         other = found.setdefault(sequence.name, sequence)
         # Bare frames may be those that another format's file annotates.
         is_its_footage = sequence.annotations is None and sequence.reader != other.reader
@@ -282,8 +288,24 @@ def _one_of_each(sequences: list[VideoSequence]) -> list[VideoSequence]:
     return [found[name] for name in sorted(preferred)]
 
 
+def _without_own_exports(sequences: list[VideoSequence]) -> list[VideoSequence]:
+    """Tracks that mmlt exported under the data's folder give way to the annotations of their sequence."""
+    annotated = Counter(sequence.name for sequence in sequences if sequence.annotations is not None)
+    rivals = [sequence for sequence in sequences if annotated[sequence.name] > 1]
+    exports = {sequence for sequence in rivals if (record := record_of(sequence.path)) and record.intact}
+    names = {sequence.name for sequence in rivals if sequence not in exports}
+    return [sequence for sequence in sequences if sequence not in exports or sequence.name not in names]
+
+
 def _absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+
+
+def _folder_if_truth(path: Path) -> Path:
+    """A ``gt.txt`` stands for its sequence, as other formats' annotation files do."""
+    if path.name.lower() != 'gt.txt':
+        return path
+    return path.parent.parent if path.parent.name.lower() == 'gt' else path.parent
 
 
 def _is_zip(path: Path) -> bool:

@@ -325,3 +325,26 @@ def test_scores_do_not_depend_on_damaged_or_missing_images(shell):
     write_file(Path('clip/img1/000001.jpg'), '')
     write_file(Path('tracks.txt'), walker(EIGHT, category=-1))
     assert shell.scores('clip tracks.txt')['FP'] == 2
+
+
+def test_the_annotation_file_stands_for_its_sequence():
+    write_sequence(Path('clip'), walker(EIGHT), ['crate'], seqLength=9)
+    (sequence,) = find_sequences('clip/gt/gt.txt')
+    assert (sequence.name, sequence.classes, sequence.length) == ('clip', ('crate',), 9)
+
+
+def test_frames_stay_frames_beside_a_detectors_labels():
+    write_images(Path('frames'), numbered(EIGHT))
+    write_file(Path('frames/labels/000001.txt'), '0 0.5 0.5 0.1 0.1\n')
+    assert not holds_sequences('frames')
+
+
+def test_an_export_under_the_data_does_not_clash_with_its_sequence(shell):
+    write_sequence(Path('data/clip'), walker(EIGHT))
+    write_file(Path('det.txt'), walker(range(1, 7)))
+    for _ in range(2):
+        shell.run('associate data det.txt --out data/tracks --format cvat')
+    assert shell.scores('data data/tracks')['FN'] == 2
+    with Path('data/tracks/clip.xml').open('a') as corrected:
+        corrected.write('\n')
+    assert 'are both named clip' in shell.refusal('stats data')

@@ -284,3 +284,8 @@ def test_a_numbered_class_that_one_sequence_lacks_is_false_there(shell):
         write_file(Path(f'out/{name}.txt'), tracks(category=2) + tracks(id_=2, category=3))
     scores = shell.scores('data out')
     assert (scores['FN'], scores['FP']) == (0, 80)
+
+
+def test_a_frame_offset_is_not_ignored_in_a_benchmarks_own_format(shell):
+    write_file(Path('kitti/label_02/0000.txt'), '0 1 Car 0 0 0 100 100 150 150 1 1 1 1 1 1 0\n')
+    assert 'Leave out --input' in shell.refusal('eval kitti kitti/label_02 --input-frame-offset 1')
