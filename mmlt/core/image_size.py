@@ -27,11 +27,18 @@ def _read_header(path: Path) -> tuple[tuple[int, int], int | None]:
         opening = file.read(8)
         if opening[:4] not in _TIFF_MARKS:
             with Image.open(path) as image:
-                # The method of PNG files would decode the pixels, to look for tags behind them.
-                return image.size, Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+                return image.size, _orientation(image)
         # Pillow opens no TIFF file of float colours, but can read its tags.
         tags = TiffImagePlugin.ImageFileDirectory_v2(opening.ljust(8))
         file.seek(tags.next)
         tags.load(file)
         size = tags.get(ExifTags.Base.ImageWidth, 0), tags.get(ExifTags.Base.ImageLength, 0)
         return size, tags.get(ExifTags.Base.Orientation)
+
+
+def _orientation(image: Image.Image) -> int | None:
+    try:
+        # The method of PNG files would decode the pixels, to look for tags behind them.
+        return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except SyntaxError:  # Pillow's word for damaged tags, which decoders pass over.
+        return None

@@ -348,3 +348,10 @@ def test_an_export_under_the_data_does_not_clash_with_its_sequence(shell):
     with Path('data/tracks/clip.xml').open('a') as corrected:
         corrected.write('\n')
     assert 'are both named clip' in shell.refusal('stats data')
+
+
+def test_damaged_tags_do_not_spoil_an_image():
+    write_export(Path('clip'), walker([1]), [])
+    Image.new('RGB', SIZE).save('clip/img1/1.png', exif=b'Exif\0\0not any tags')
+    (sequence,) = find_sequences('clip')
+    assert sequence.size == sequence.read_frame(0).shape[1::-1] == SIZE
