@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -24,7 +24,7 @@ from mmlt.core.formats.result_files import Timeline
 from mmlt.core.formats.writers import WRITERS
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.splits import Split
-from mmlt.core.structures import BoxTable, Tracks
+from mmlt.core.structures import BoxTable
 from mmlt.core.video import Source
 from mmlt.inference.appearance import Embedder
 from mmlt.inference.tracks import FrameTracks
@@ -147,7 +147,7 @@ class _Job:
                 # Offline too, the online tracks are written first, so that a crash leaves those.
                 online = _track_online(tracker, source, files, None if self.offline else drawing)
                 if self.offline:
-                    table = _rewrite_offline(online, source, files)
+                    table = _rewrite_offline(online, source, files, is_last)
                     if drawing:
                         with clip.open() as again:
                             draw_table(drawing, again, files, table)
@@ -186,27 +186,32 @@ def _track_online(
         logger.warning(f'{name}: {message}')
 
 
-def _rewrite_offline(online: Iterator[FrameTracks], source: Source, files: ResultFiles) -> BoxTable:
-    """Let the video end, and replace its online tracks with revised ones."""
-    history, numbers, times = [], [], []
-    loss: MmltError | None = None
+def _rewrite_offline(
+    online: Iterator[FrameTracks], source: Source, files: ResultFiles, is_last: bool
+) -> BoxTable:
+    """Let the video end, and replace its online tracks with revised ones.
+
+    A live source ends only by an interrupt or by being lost. That is raised once its tracks are revised,
+    except for an interrupt of the last source, which leaves nothing undone.
+    """
+    history: list[FrameTracks] = []
+    end: BaseException | None = None
     try:
         for tracks in online:
             embeddings = None if tracks.embeddings is None else tracks.embeddings.astype(np.float16)
-            history.append(Tracks(tracks.boxes, tracks.ids, tracks.scores, tracks.labels, embeddings))
-            numbers.append(tracks.frame)
-            times.append(tracks.time)
-    except (KeyboardInterrupt, MmltError) as end:
-        if not (source.live and history):  # A live source ends in no other way than these two.
+            history.append(replace(tracks, embeddings=embeddings))
+    except (KeyboardInterrupt, MmltError) as error:
+        if not (source.live and history):
             raise
-        loss = end if isinstance(end, MmltError) else None
-    timeline = Timeline(np.array(numbers), np.array(times))
+        end = None if is_last and isinstance(error, KeyboardInterrupt) else error
+    numbers = [tracks.frame for tracks in history]
+    timeline = Timeline(np.array(numbers), np.array([tracks.time for tracks in history]))
     table = BoxTable.from_tracks(numbers, history)
     del history
     stride = files.video.frames.step
     table = refine(table, source.fps, size=source.size, stride=stride, times=timeline.at(table.frames))
     files.restart()
     files.write_table(table, timeline)
-    if loss:
-        raise loss
+    if end is not None:
+        raise end
     return table

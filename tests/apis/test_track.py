@@ -157,6 +157,14 @@ def test_a_lost_live_source_is_revised_and_those_behind_it_are_said_to_wait(tmp_
     assert capsys.readouterr().err.count('wait until it ends') == 1
 
 
+def test_an_interrupt_that_ends_a_live_source_does_not_start_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr(Clip, 'open', open_live)
+    cameras = [write_images(tmp_path / name, walk()) for name in 'ab']
+    stop_at(monkeypatch, 4, KeyboardInterrupt)
+    assert track(cameras, tmp_path / 'out', '--offline') == 130
+    assert {path.stem: len(frames_in(path)) for path in tmp_path.glob('out/*.txt')} == {'a': 5}
+
+
 @pytest.mark.parametrize('options', [[], ['--offline']])
 def test_a_restarted_live_source_keeps_its_earlier_tracks(tmp_path, monkeypatch, options):
     monkeypatch.setattr(Clip, 'open', open_live)
