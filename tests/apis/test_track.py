@@ -12,7 +12,7 @@ import pytest
 from mmlt import MmltError, Tracker, associate
 from mmlt.apis import track as track_api
 from mmlt.apis.clips import Clip
-from mmlt.cli import main
+from mmlt.cli import build_parser, main
 from mmlt.core.formats import ResultFiles, read_results
 from mmlt.core.outputs import record_of
 from mmlt.core.video import open_source
@@ -310,6 +310,7 @@ def test_a_function_writes_files_once_its_classes_are_known(tmp_path):
         ('shots', ['--format', 'xlsx'], 'no format named'),
         ('shots', ['--association', 'sort'], 'no association named'),
         ('shots', ['--set', 'colour=1'], "no setting 'colour'"),
+        ('shots', ['--set', 'min_area=large'], "must be a number, 0 or more, not 'large'"),
         ('shots', ['--fps', '0'], 'frame rate'),
         ('shots', ['--import', 'nothing'], "No module named 'nothing'"),
         ('0', ['--split', 'first-half'], 'no length to split'),
@@ -380,3 +381,9 @@ def test_associate_does_not_replace_the_results_that_it_reads(tmp_path):
     with pytest.raises(MmltError, match='would replace the detections'):
         associate(shots, results, results.parent, stride=4)
     assert len(frames_in(results)) == 12
+
+
+def test_settings_may_be_any_number_switch_or_text():
+    words = '--set', 'a=.5', 'b=3', 'c=True', 'd=None', 'e=Greedy'
+    args = build_parser().parse_args(['track', 'blobs', 'clip.mp4', '--out', 'out', *words])
+    assert repr(dict(args.set)) == repr({'a': 0.5, 'b': 3, 'c': True, 'd': None, 'e': 'Greedy'})

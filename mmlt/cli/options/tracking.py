@@ -1,8 +1,8 @@
 """Options that say how to track, and what to write."""
 
 import argparse
-import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 MODEL_HELP = 'a checkpoint, a work folder, an ONNX export, or a transformers detector by hub name or folder'
@@ -111,10 +111,11 @@ def _frame_range(text: str) -> slice:
 
 
 def _setting(text: str) -> tuple[str, object]:
-    key, _, value = text.partition('=')
-    try:
-        return key, json.loads(value.lower().replace('none', 'null'))
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f'{text!r} is not KEY=VALUE with a number, true, false or none'
-        ) from None
+    """A key, and a number, true, false, none or else text. The associator checks its kind."""
+    key, equals, value = text.partition('=')
+    if not equals:
+        raise argparse.ArgumentTypeError(f'{text!r} is not KEY=VALUE, such as score_threshold=0.5')
+    for number_type in int, float:
+        with suppress(ValueError):
+            return key, number_type(value)
+    return key, {'true': True, 'false': False, 'none': None, 'null': None}.get(value.lower(), value)
