@@ -132,3 +132,19 @@ def test_a_gpu_that_onnxruntime_cannot_start_is_an_error(export, monkeypatch):
     with pytest.raises(MmltError, match='could not start CUDA'):
         Tracker(export('fairmot'), device='cuda')
     assert Tracker(export('fairmot')).detector.hardware.startswith('the CPU')  # This machine shows no GPU.
+
+
+def test_each_rank_asks_onnxruntime_for_its_own_gpu(export, monkeypatch):
+    path, session, asked = export('fairmot'), onnxruntime.InferenceSession, []
+
+    def open_session(path, options, providers):
+        asked.extend(providers)
+        return session(path)
+
+    monkeypatch.setattr(onnxruntime, 'get_available_providers', lambda: ['CUDAExecutionProvider'])
+    monkeypatch.setattr(onnxruntime, 'preload_dlls', lambda: None)
+    monkeypatch.setattr(onnxruntime, 'InferenceSession', open_session)
+    monkeypatch.setattr('torch.cuda.device_count', lambda: 2)
+    monkeypatch.setenv('LOCAL_RANK', '3')
+    Tracker(path)
+    assert asked == [('CUDAExecutionProvider', {'device_id': '1'})]

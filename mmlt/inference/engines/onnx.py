@@ -75,7 +75,9 @@ class OnnxNetwork:
         height, width = self._session.get_inputs()[0].shape[2:]
         self.fixed_size = (width, height) if isinstance(width, int) else None
         on_gpu = self._session.get_providers()[0] == _PROVIDERS['cuda']
-        self.hardware = f'{(device or "cuda") if on_gpu else "the CPU"} with onnxruntime, float32'
+        gpu = self._session.get_provider_options().get(_PROVIDERS['cuda'], {}).get('device_id', 0)
+        place = f'cuda:{gpu}' if on_gpu else 'the CPU'
+        self.hardware = f'{place} with onnxruntime, float32'
         self.loader = Loader()
 
     def run(
@@ -115,6 +117,7 @@ def _open_session(path: Path, device: str | None) -> onnxruntime.InferenceSessio
     onnxruntime.disable_telemetry_events()  # Windows reports through a channel of its own.
     if kind == 'cuda':
         onnxruntime.preload_dlls()  # pip's CUDA libraries, which otherwise only importing torch loads
+        index = index or _gpu_of_this_rank()
     options = onnxruntime.SessionOptions()
     # Left to itself it starts a thread for every core of the host, even in a container that may use two.
     options.intra_op_num_threads = int(os.environ.get('OMP_NUM_THREADS') or cv2.getNumberOfCPUs())
@@ -130,6 +133,15 @@ def _open_session(path: Path, device: str | None) -> onnxruntime.InferenceSessio
             "`pip install 'onnxruntime-gpu[cuda,cudnn]'`, or pass --device cpu."
         )
     return session
+
+
+def _gpu_of_this_rank() -> str:
+    """The number of this process's GPU under torchrun, which has torch to count them. Otherwise empty."""
+    if not (rank := int(os.environ.get('LOCAL_RANK', 0))):
+        return ''
+    import torch
+
+    return str(rank % max(torch.cuda.device_count(), 1))
 
 
 def _read_metadata(session: onnxruntime.InferenceSession, path: Path) -> Metadata:
