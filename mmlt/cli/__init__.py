@@ -7,6 +7,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from mmlt import __version__
 from mmlt.cli import commands
@@ -19,7 +20,7 @@ from mmlt.core.urls import redact
 
 def build_parser() -> argparse.ArgumentParser:
     """A parser with a sub-command for each module of ``commands``."""
-    parser = argparse.ArgumentParser(prog='mmlt', description='Multi-object tracking for long-tailed data.')
+    parser = _RedactingParser(prog='mmlt', description='Multi-object tracking for long-tailed data.')
     parser.add_argument('--version', action='version', version=__version__)
     subparsers = parser.add_subparsers(metavar='COMMAND', required=True)
     for found in pkgutil.iter_modules(commands.__path__):
@@ -61,6 +62,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         logger.removeHandler(handler)
     return 0
+
+
+class _RedactingParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redact(message))
 
 
 class _RedactingFormatter(logging.Formatter):

@@ -13,6 +13,8 @@ import pytest
 
 import tests.blobs  # noqa: F401
 from mmlt.cli import main
+from mmlt.core.formats import read_results
+from mmlt.core.outputs import record_of
 from mmlt.core.video import live, open_source
 from tests.conftest import REPO
 from tests.core.video.clips import broadcast, file_server, serving, station, write_numbered
@@ -50,6 +52,12 @@ def test_a_mistyped_url_is_not_echoed(tmp_path, capsys, typed):
     assert 'hunter2' not in capsys.readouterr().err
 
 
+def test_a_url_in_the_wrong_place_is_not_echoed(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        track('clip.mp4', tmp_path, 'rtsp://admin:hunter2@host/live')
+    assert 'unrecognized arguments: rtsp://host\n' in capsys.readouterr().err
+
+
 def test_the_drawn_video_has_the_sources_timing(tmp_path):
     times = [*np.arange(20) / 20, *(1 + np.arange(20) / 5)]
     assert track(write_numbered(tmp_path / 'slows.mkv', fps=20, times=times), tmp_path) == 0
@@ -57,8 +65,8 @@ def test_the_drawn_video_has_the_sources_timing(tmp_path):
         assert [picture.time for picture in drawn.decode()] == pytest.approx(times, abs=0.002)
 
 
-@pytest.mark.parametrize('number', [signal.SIGTERM, signal.SIGKILL])
-def test_a_run_on_a_silent_stream_can_be_stopped_and_its_video_plays(tmp_path, number):
+def stop_on_a_silent_stream(out, number, option, has_begun):
+    """The exit status of a run that gets the signal ``number`` once ``has_begun()``."""
     finished = threading.Event()
 
     def answer(request):
@@ -70,12 +78,32 @@ def test_a_run_on_a_silent_stream_can_be_stopped_and_its_video_plays(tmp_path, n
                 return
 
     with serving(answer) as host:
-        words = 'track', 'blobs', f'http://{host}/', '--out', tmp_path, '--video', '--import', 'tests.blobs'
+        words = 'track', 'blobs', f'http://{host}/', '--out', out, option, '--import', 'tests.blobs'
         with subprocess.Popen([sys.executable, '-m', 'mmlt', *words], cwd=REPO) as process:
-            while process.poll() is None and sum(p.stat().st_size for p in tmp_path.glob('*.mp4')) < 30_000:
+            while process.poll() is None and not has_begun():
                 time.sleep(0.05)
             finished.set()
             process.send_signal(number)
-    assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)
+    return process.returncode
+
+
+def bytes_in(folder, pattern):
+    return sum(path.stat().st_size for path in folder.glob(pattern))
+
+
+@pytest.mark.parametrize('number', [signal.SIGTERM, signal.SIGKILL])
+def test_a_run_on_a_silent_stream_can_be_stopped_and_its_video_plays(tmp_path, number):
+    status = stop_on_a_silent_stream(
+        tmp_path, number, '--video', lambda: bytes_in(tmp_path, '*.mp4') > 30_000
+    )
+    assert status == (-number if number == signal.SIGKILL else 128 + number)
     [video] = tmp_path.glob('*.mp4')
     assert len(list(open_source(video))) > 3
+
+
+def test_sigterm_is_the_normal_end_of_a_stream_that_is_revised_offline(tmp_path):
+    status = stop_on_a_silent_stream(
+        tmp_path, signal.SIGTERM, '--offline', lambda: bytes_in(tmp_path, '*.txt') > 500
+    )
+    [results] = tmp_path.glob('*.txt')
+    assert (status, record_of(results).whole, len(read_results(results)) > 5) == (0, True, True)
