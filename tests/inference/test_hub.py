@@ -1,6 +1,8 @@
 """transformers' detectors: DETR with its real weights, and the others with tiny random ones."""
 
+import inspect
 import json
+import os
 import shutil
 
 import numpy as np
@@ -234,3 +236,11 @@ def test_a_folder_from_an_old_transformers_gives_the_same_scores(folder_of, scen
     image = read_image(scene / 'plaza' / 'img1' / '000001.jpg')
     _, (found,) = detect(folder, [image], 0, device='cpu')
     assert found.scores.max() == pytest.approx(their_own(folder_of('detr'), image, 0)[1].max(), abs=0.01)
+
+
+def test_no_model_is_reported_to_the_hubs_converter(folder_of, monkeypatch):
+    switch = 'DISABLE_SAFETENSORS_CONVERSION'
+    assert switch in inspect.getsource(transformers.modeling_utils)
+    monkeypatch.delenv(switch)
+    Tracker(folder_of('d_fine'))
+    assert os.environ[switch] == '1'
