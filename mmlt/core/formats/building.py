@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 PLAIN = DIALECTS['plain']
 """The rules for data of no benchmark: every class is trained on and scored, and nothing is forgiven."""
 
+_MIN_SAMPLES = 10  # So many frames with boxes, all some steps apart, are no chance.
+_MAX_SAMPLING_STEP = 100
 _UNTRACKED = 'id {} means no track, so identities cannot be scored. Annotate tracks, not single shapes.'
 
 
@@ -89,7 +91,8 @@ def build_sequence(
         dialect: The rules to score it by.
         unannotated: Frames that nobody annotated. Those whose pictures were deleted are added.
         trim_training: Do not train on frames before the first box or after the last, because the format
-            cannot tell whether they are empty or were never annotated.
+            cannot tell whether they are empty or were never annotated. If only every Nth frame has boxes,
+            those between count as unannotated.
         stills: Whether the frames are unrelated images, which may differ in size.
     """
     if not name or any(character in name for character in '/\\\0') or name in ('.', '..'):
@@ -118,6 +121,8 @@ def build_sequence(
     skipped = np.asarray(unannotated, np.int64)
     if footage and table is not None:
         skipped = np.union1d(skipped, _deleted_frames(frames, footage, table, name))
+    if trim_training and table:
+        skipped = np.union1d(skipped, _between_samples(table, frames.step, name))
     sequence = VideoSequence(
         name=name,
         path=path,
@@ -233,3 +238,17 @@ def _deleted_frames(frames: range, footage: Footage, table: BoxTable, name: str)
         missing[has_boxes][0] + 1,
     )
     return missing[:0]
+
+
+def _between_samples(table: BoxTable, step: int, name: str) -> np.ndarray:
+    """The frames between those with boxes, if someone has annotated only every Nth."""
+    gaps = np.diff(table.frames)
+    gaps = gaps[gaps > 0]
+    stride = int(np.gcd.reduce(gaps))
+    if len(gaps) < _MIN_SAMPLES or not step < stride <= _MAX_SAMPLING_STEP or np.median(gaps) > stride:
+        return np.empty(0, np.int64)
+    logger.info(
+        '%s has boxes only every %d frames. Those between are not trained on or scored.', name, stride
+    )
+    frames = np.arange(table.frames[0], table.frames[-1] + stride)
+    return frames[(frames - frames[0]) % stride > 0]

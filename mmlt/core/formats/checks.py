@@ -10,7 +10,6 @@ from mmlt.core.limits import MAX_FRAMES, MAX_ID
 
 _SAMPLE = 100  # boxes
 _MAX_FRACTION = 3  # of the image's side, for a box that leaves it
-_SIZE_SPREAD = 2 / 3  # Real widths vary less than this, as a share of how much left edges do.
 
 
 class RowChecks:
@@ -100,8 +99,7 @@ def check_units(boxes: np.ndarray, size: tuple[int, int] | None, source: object)
             f'{looks} they leave the {size[0]}x{size[1]} image. Write left, top, width, height or, if they '
             'are that already, clip them to the image.'
         )
-    spread = boxes[:, :2].std(axis=0)
-    if count >= 8 and ((spread > 4) & ((sizes - boxes[:, :2]).std(axis=0) < _SIZE_SPREAD * spread)).any():
+    if count >= 8 and _grow_as_they_move(boxes[:, :2], sizes):
         raise MmltError(f'{looks} they grow by as much as they move. Write left, top, width, height.')
 
 
@@ -110,3 +108,12 @@ def _leave_only_as_sizes(boxes: np.ndarray, size: tuple[int, int]) -> bool:
     leave = (boxes[:, 2:] > np.add(size, 1)).any(axis=1)
     would_fit = (boxes[:, 2:] - boxes[:, :2] <= np.multiply(size, 1.25)).all(axis=1)
     return bool(np.mean(leave) >= 0.25 and np.mean(would_fit) >= 0.8)
+
+
+def _grow_as_they_move(near: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether (N, 2) ``sizes`` follow the ``near`` corners on either axis, as far corners would."""
+    if_corners, spread = sizes - near, near.std(axis=0)
+    # Objects differ more in size where they range over many times their own.
+    range_widely = np.ptp(near, axis=0) > 3 * np.median(if_corners, axis=0)
+    allowed = np.where(range_widely, 2 / 3, 1 / 4) * spread
+    return bool(((spread > 4) & (if_corners.std(axis=0) < allowed)).any())

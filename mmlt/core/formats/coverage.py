@@ -74,7 +74,7 @@ class Coverage:
         if _recorded_frames(file, sequence.length):
             return
         stride = int(np.gcd.reduce(rows - first))
-        if stride > sequence.frames.step and len(rows) > _MIN_FRAMES:
+        if stride > 1 and len(rows) > _MIN_FRAMES and ((targets - first) % stride).any():
             self._notices.append(
                 f'{file} has rows only every {stride} frames. Those between count as missed.'
             )
@@ -86,7 +86,9 @@ class Coverage:
                 self._refusal = f'{covers}, before the split. If they were renumbered from 1, {_RENUMBER}.'
         elif self._split == 'all' and sequence.is_whole:
             self._reaches_across |= first < middle < last
-            if remedy := _remedy_for_a_half(rows, _distinct(targets), sequence.length):
+            # Several tracks seldom start or end together, but a lone one may do so anywhere.
+            slack = max(3, sequence.length // 20) if np.ptp(table.ids) else 1
+            if remedy := _remedy_for_a_half(rows, _distinct(targets), middle, slack):
                 self._refusal = f'{covers}. {remedy} If the tracker saw every frame, pass --split 0:1.'
 
     def check(self) -> None:
@@ -97,9 +99,8 @@ class Coverage:
             logger.warning(notice)
 
 
-def _remedy_for_a_half(rows: np.ndarray, annotated: np.ndarray, length: int) -> str | None:
-    """What to pass if the frames with ``rows`` fill one half up to the cut, and the other is as busy."""
-    middle, slack = length // 2, max(3, length // 20)
+def _remedy_for_a_half(rows: np.ndarray, annotated: np.ndarray, middle: int, slack: int) -> str | None:
+    """What to pass if the frames with ``rows`` fill one of two busy halves, up to ``slack`` from the cut."""
     early, late = np.split(annotated, [annotated.searchsorted(middle)])
     if min(len(early), len(late)) < max(_MIN_FRAMES, len(annotated) / 3):
         return None

@@ -98,7 +98,7 @@ PLANTED = {
     ),
     'no results': (ONE, [], [('miss', 'never detected', 1, 100)]),
     'perfect': (ONE, ONE, []),
-    'every fifth frame': (ONE[::5], ONE[:50:5], [('miss', 'early end', 51, 10)]),
+    'every fifth frame': (ONE[::5], ONE[:60:5], [('miss', 'early end', 61, 8)]),
 }
 
 

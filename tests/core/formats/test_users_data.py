@@ -355,3 +355,14 @@ def test_damaged_tags_do_not_spoil_an_image():
     Image.new('RGB', SIZE).save('clip/img1/1.png', exif=b'Exif\0\0not any tags')
     (sequence,) = find_sequences('clip')
     assert sequence.size == sequence.read_frame(0).shape[1::-1] == SIZE
+
+
+def test_frames_between_annotated_samples_are_not_taken_for_empty(shell):
+    write_export(Path('clip'), walker(range(1, 37, 3)), numbered(range(1, 37)))
+    assert find_sequences('clip')[0].training_frames.tolist() == list(range(0, 36, 3))
+    for step in 1, 3:
+        write_file(Path('tracks.txt'), walker(range(1, 37, step), category=-1))
+        scores = shell.scores('clip tracks.txt')
+        assert (scores['HOTA'], scores['Frag']) == (100, 0) and 'count as missed' not in shell.said
+    write_file(Path('tracks.txt'), walker(range(1, 25), category=-1))
+    assert 'misses 4' in shell.run('review clip tracks.txt --out review')

@@ -145,7 +145,7 @@ def test_another_trackers_half(shell):
     assert shell.scores('clip half.txt --split 0:1')['MOTA'] == 50
 
 
-@pytest.mark.parametrize('frames', [range(12, 21), range(21, 26), range(1, 31), range(1, 17), range(25, 41)])
+@pytest.mark.parametrize('frames', [range(12, 21), range(21, 26), range(1, 31), range(1, 19), range(23, 41)])
 def test_a_poor_trackers_results_are_not_taken_for_a_half(shell, frames):
     write_clip()
     write_file(Path('poor.txt'), tracks(frames))
