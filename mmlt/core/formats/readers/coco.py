@@ -161,7 +161,7 @@ class _File:
         sequence = build_sequence(
             name,
             self._path,
-            classes.values(),
+            dict.fromkeys(classes.values()),
             self._annotations(by_frame, classes, dialect),
             self._footage(by_frame),
             frames=frames,
@@ -185,7 +185,7 @@ class _File:
         return build_sequence(
             self._name_of_stills(),
             self._path,
-            self._classes.values(),
+            dict.fromkeys(self._classes.values()),
             annotations,
             self._footage(by_frame),
             frames=range(len(images)),
@@ -235,7 +235,9 @@ class _File:
         boxes = np.array([box.bbox for box in rows]).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
 
-        label_of = {key: label for label, key in enumerate(classes)}
+        # Categories of one name are one class, as Roboflow gives a parent category its child's name.
+        places = {name: label for label, name in enumerate(dict.fromkeys(classes.values()))}
+        label_of = {key: places[name] for key, name in classes.items()}
         labels = np.array([label_of.get(box.category_id, -1) for box in rows], np.int64)
         # A benchmark's rules go by its own class numbers. Elsewhere, a category's id may be any number.
         categories = np.array([box.category_id for box in rows]) if dialect.distractors else labels + 1

@@ -1,5 +1,6 @@
 """YOLO's labels with track ids: a text file for each image, with boxes as fractions of its size."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from mmlt.core.media import IMAGE_SUFFIXES, list_files, natural_order
 from mmlt.core.sequence import Footage, VideoSequence
 
 _LABEL_FOLDERS = 'labels', 'labels_with_ids'
+_SUBSETS = 'train', 'val', 'valid', 'test', 'Train', 'Validation', 'Test'
 _CLASS_FILES = 'data.yaml', 'dataset.yaml', 'data.yml', 'classes.txt', 'obj.names'
 _ROW = re.compile(r'\d[\d.e+]*([ \t]+-?[\d.][\d.,e+-]*){4,}')
 _NUMBERED = re.compile(r'(.*?)[-_. ]?([0-9]{1,19})')
@@ -92,8 +94,7 @@ class _LabelFolder:
         self._images = {
             name.rpartition('.')[0]: name for name in list_files(self._image_folder, IMAGE_SUFFIXES)
         }
-        own = next(part for part in (folder, *folder.parents) if part.name not in ('img1', *_LABEL_FOLDERS))
-        self._name = options.name_of(own)
+        self._name = _name_of(folder, options)
 
     def sequences(self) -> Iterator[VideoSequence]:
         prefixes = [_prefix_of(stem) for stem in self._stems]
@@ -109,11 +110,11 @@ class _LabelFolder:
             names.tolist(), _grouped(clip_of_file, len(names)), _grouped(clips, len(names)), strict=True
         ):
             stems = [self._stems[file] for file in files]
+            name = self._name if prefix.lower() in ('', 'frame', 'img', 'image') else prefix
             if self._images:
                 footage, frames, span = *self._on_images(stems, images_of[prefix]), None
             else:
-                footage, frames, span = self._on_video(stems, prefix)
-            name = self._name if prefix.lower() in ('', 'frame', 'img', 'image') else prefix
+                footage, frames, span = self._on_video(stems, prefix, name)
             row_frames = np.array(frames)[files.searchsorted(self._rows.files[rows])]
             yield self._sequence(name, rows, row_frames, np.array(footage.size), footage, span)
 
@@ -146,20 +147,29 @@ class _LabelFolder:
         frame_of = {footage.path(frame).stem: frame for frame in footage.frames.tolist()}
         return footage, [frame_of[stem] for stem in stems]
 
-    def _on_video(self, stems: list[str], prefix: str) -> tuple[Footage, list[int], range]:
-        """The same for labels named ``<video>_<frame>``, and the frames that they cover."""
+    def _on_video(self, stems: list[str], prefix: str, name: str) -> tuple[Footage, list[int], range]:
+        """The same for the labels of a video, and the frames that they cover."""
+        options = self._options
         # ultralytics saves its drawn copy of the video beside the labels, under the same name.
         is_in_run = 'runs' in self._folder.parts[-4:]
-        video = None if is_in_run else self._options.video_beside(self._root, prefix)
-        if video is None:
+        video = options.video_beside(self._root, name) or options.video_beside(self._root.parent, name)
+        if video is None or is_in_run or not prefix:
             raise MmltError(
-                f'{self._folder}: the boxes are fractions of images that are not in {self._image_folder}. '
-                f'Put them there, or move {self._root.name}/ beside the original {prefix or "<video>"}.mp4.'
+                f'{options.origin_of(self._folder)}: the boxes are fractions of images that are missing. Put '
+                f'them in images/, or have the labels, named <video>_<frame>, beside the original {name}.mp4.'
             )
         footage = VideoFootage(video)
         numbers = [int(match[2]) for stem in stems if (match := _NUMBERED.fullmatch(stem))]
         check_limit(max(numbers), MAX_FRAMES, f'{self._folder}: the last frame', 'Number the frames from 1.')
-        step, length = self._options.frame_step, len(footage.frames)
+        if prefix == 'frame':  # CVAT's names are the video's own frames, from 0, whatever the task's step.
+            spacing = math.gcd(*np.diff(numbers)) if len(numbers) > 2 else 1
+            return (
+                footage,
+                numbers,
+                range(numbers[0], min(numbers[-1] + 1, len(footage.frames)), spacing or 1),
+            )
+
+        step, length = options.frame_step, len(footage.frames)
         if step is None and 2 * max(numbers) <= length + 1:
             raise MmltError(
                 f'{self._folder} ends at frame {max(numbers)}, but {video} has {length} frames. If only '
@@ -300,6 +310,17 @@ def _label_root(path: Path) -> Path | None:
         if name in _LABEL_FOLDERS:
             return path.parents[depth - 1] if depth else path
     return None
+
+
+def _name_of(folder: Path, options: Reading) -> str:
+    """The nearest folder or zip with a name of its own, followed by the subset if it has several."""
+    named = (part for part in (folder, *folder.parents) if part.name not in ('img1', *_LABEL_FOLDERS))
+    own = next(named)
+    if own.name not in _SUBSETS:
+        return options.name_of(own)
+    top = options.name_of(next(named))
+    is_one_of_several = sum((own.parent / subset).is_dir() for subset in _SUBSETS) > 1
+    return f'{top}-{own.name}' if is_one_of_several else top
 
 
 def _label_stems(folder: Path) -> list[str]:

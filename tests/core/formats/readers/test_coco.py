@@ -96,6 +96,12 @@ def test_frames_as_mmdet_bytetrack_and_tao_count_them(tmp_path, key, numbers, fr
     assert sequence.annotations.labels.tolist() == [1, 1, 0]
 
 
+def test_categories_of_one_name_are_one_class(tmp_path):
+    path = write_json(tmp_path / 'a.json', [{}], [dict(image_id=0), dict(image_id=0, category_id=2)])
+    (sequence,) = find_sequences(write_file(path, path.read_text().replace('horse', 'cart')))
+    assert (sequence.classes, sequence.annotations.labels.tolist()) == (('cart',), [0, 0])
+
+
 def test_no_benchmarks_rules_apply_but_crowds_forgive(tmp_path):
     boxes = [
         dict(image_id=0, instance_id=0),

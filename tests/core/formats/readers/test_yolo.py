@@ -3,7 +3,7 @@ import pytest
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_sequences
 from tests.blobs import walk, write_clip
-from tests.mot_files import write_file, write_images
+from tests.mot_files import write_file, write_images, write_zip
 
 BOX = '0.5 0.25 0.25 0.5'  # From (12, 0) to (20, 12) in an image of 32x24.
 
@@ -71,6 +71,23 @@ def test_labels_beside_their_video(tmp_path):
     assert find_sequences(tmp_path, frame_step=1)[0].annotations.frames.tolist() == [0, 1, 3]
     (sequence,) = find_sequences(tmp_path, frame_step=3)
     assert (sequence.frames, sequence.annotations.frames.tolist()) == (range(2, 12, 3), [2, 5, 11])
+
+
+def test_cvats_zips_are_named_after_themselves_and_find_their_videos(tmp_path):
+    for name in 'gate', 'yard':
+        write_zip(
+            tmp_path / f'{name}.zip', {f'labels/train/frame_{n:06}.txt': f'0 {BOX} 1' for n in (1, 3, 7)}
+        )
+        write_clip(tmp_path / f'{name}.mp4', walk(frames=20))
+    gate, yard = find_sequences(tmp_path)
+    assert (gate.name, yard.name, yard.footage.video.name) == ('gate', 'yard', 'yard.mp4')
+    assert (gate.frames, gate.annotations.frames.tolist()) == (range(1, 8, 2), [1, 3, 7])
+
+
+def test_subsets_have_their_own_names(tmp_path):
+    for subset in 'train', 'val':
+        write_labels(tmp_path / 'shop' / subset, {1: f'0 {BOX} 1'})
+    assert [sequence.name for sequence in find_sequences(tmp_path)] == ['shop-train', 'shop-val']
 
 
 def test_the_drawn_video_of_a_run_is_not_taken_for_the_original(tmp_path):
