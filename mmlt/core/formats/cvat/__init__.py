@@ -1,1 +1,1 @@
-"""The parts of the reader of CVAT's XML: its boxes, its tasks, its keyframes and its images."""
+"""What the reader of CVAT's XML is made of. It is imported only when there is such a file."""
