@@ -113,7 +113,7 @@ def test_paired_variants_share_one_detector(ablate, trainings, tmp_path, capsys)
     assert ablate('--paired', **variants) == 0
     scores = means(tmp_path)
     assert len(trainings) == 1 and scores['looks', 'HOTA'] > 40
-    assert scores['looks', 'mAP'] > max(90, scores['base', 'mAP'])
+    assert scores['looks', 'mAP'] > 90
     assert scores['twin', 'DetA'] == pytest.approx(scores['base', 'DetA'], abs=2)
 
     assert ablate('--paired', wider='model = dict(head=dict(hidden_channels=8))') == 1

@@ -117,9 +117,14 @@ def _markdown(table: Table, names: list[str], seeds: int) -> str:
         ]
         padded = format_table([title, *METRICS], [rows], 'markdown')
         tables.append(re.sub(' +', ' ', padded))  # aligned columns would be wider than a terminal
-    note = (
+    method = (
         f'Means of {seeds} seeds. In brackets: the difference from the first row, and its 95% interval over '
-        'seeds and identities. DetA measures detection. AssA, IDSW and mAP measure identity: mAP is '
+        'seeds and identities.'
+        if seeds > 1
+        else 'One seed, so there are no intervals. In brackets: the difference from the first row.'
+    )
+    note = (
+        f'{method} DetA measures detection. AssA, IDSW and mAP measure identity: mAP is '
         'retrieval of held-out identities by their embeddings, and grey mAP the same on grey frames.\n'
     )
     return '\n\n'.join([*tables, note])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmlt.models.heads.appearance import Views
 from mmlt.models.heads.reid import EMBED_DIM
@@ -25,6 +25,7 @@ class JointTracker(OnlineTracker):
         appearance_head: Config of an `AppearanceHead`, which adds to the head's embeddings, or None.
 
     Attributes:
+        stage_widths: The channels of the backbone's stages.
         has_embeddings: False in a loaded model whose data had no identities to learn from.
     """
 
@@ -49,7 +50,11 @@ class JointTracker(OnlineTracker):
             backbone, neck, head, association, input_size, classes, suppression, data_preprocessor, init_cfg
         )
         appearance_head = appearance_head if self.takes_appearance_head else None
-        self.appearance_head, self.reid_head = build_identity_heads(self.backbone, appearance_head, reid_head)
+        # mmdet's backbones do not tell their widths, which the neck's config then has to state.
+        self.stage_widths = getattr(self.backbone, 'out_channels', None) or neck.get('in_channels')
+        self.appearance_head, self.reid_head = build_identity_heads(
+            self.stage_widths, appearance_head, reid_head
+        )
         self.has_embeddings = True
 
     @property
@@ -97,13 +102,13 @@ class JointTracker(OnlineTracker):
 
 
 def build_identity_heads(
-    backbone: nn.Module, appearance_head: dict[str, Any] | None, reid_head: dict[str, Any] | None
+    stage_widths: Any, appearance_head: dict[str, Any] | None, reid_head: dict[str, Any] | None
 ) -> tuple[Any, Any]:
     """Either head, or None. The classifier is widened to take what the appearance head adds."""
     appearance = None
     if appearance_head is not None:
-        widths = getattr(backbone, 'out_channels', None)
-        appearance = build_part(appearance_head, **({'in_channels': widths[0]} if widths else {}))
+        first_stage = stage_widths[0] if isinstance(stage_widths, Sequence) else stage_widths
+        appearance = build_part({'in_channels': first_stage, **appearance_head})
         if reid_head is not None:
             reid_head = {
                 **reid_head,

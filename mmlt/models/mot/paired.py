@@ -33,7 +33,7 @@ class PairedFairMOT(FairMOT):
     def __init__(self, variants: Sequence[dict[str, Any]], **fairmot: Any) -> None:
         super().__init__(**fairmot)
         self.variants: Any = nn.ModuleList(
-            _Variant(deepcopy(self.head.id), self.backbone, **variant) for variant in variants
+            _Variant(deepcopy(self.head.id), self.stage_widths, **variant) for variant in variants
         )
 
     @property
@@ -68,13 +68,13 @@ class _Variant(nn.Module):
     def __init__(
         self,
         branch: Branch,
-        backbone: nn.Module,
+        stage_widths: Any,
         reid_head: dict[str, Any],
         appearance_head: dict[str, Any] | None,
     ) -> None:
         super().__init__()
         self.branch = branch
-        self.appearance_head, self.reid_head = build_identity_heads(backbone, appearance_head, reid_head)
+        self.appearance_head, self.reid_head = build_identity_heads(stage_widths, appearance_head, reid_head)
 
     def loss(self, views: Views, images: Tensor, boxes: Tensor, identities: Tensor) -> Tensor:
         return self.reid_head.loss(self(views, images, boxes), identities)

@@ -2,14 +2,18 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from mmengine.dataset import pseudo_collate
 
+from mmlt.apis.ablate.paired import paired_config
 from mmlt.apis.config import load_config
 from mmlt.apis.export import export
 from mmlt.apis.inference import Tracker, detect_sequence
 from mmlt.core.formats import find_sequences
 from mmlt.engine.checkpoint import build_model
 from mmlt.models.heads.appearance import AppearanceHead, Views, read_grids
-from tests.runs import train
+from mmlt.models.heads.reid import ReIDHead
+from mmlt.registry import DATASETS
+from tests.runs import TINY, train
 
 APPEARANCE = 'model.appearance_head.type=AppearanceHead'
 BOXES = torch.tensor([[0.0, 0, 16, 48], [16, 0, 32, 48], [32, 0, 48, 48]])
@@ -65,6 +69,17 @@ def test_cstrack_takes_it_and_each_frame_of_a_batch_reads_its_own_pixels():
         together, alone = (model.decode(model.encode(x))['embeddings'] for x in (images, images[1:]))
     assert together.shape == (2, 9, model.reid_head.classifier.in_features)
     torch.testing.assert_close(together[1:], alone, atol=1e-4, rtol=0)
+
+
+def test_paired_variants_leave_the_detector_alone(scene):
+    cfg = load_config(TINY, scene)
+    model = build_model(paired_config({'one': cfg, 'other': cfg}).model)
+    dataset = DATASETS.build(dict(cfg.train_dataloader.dataset, input_size=(96, 64)))
+    for head in (module for module in model.modules() if isinstance(module, ReIDHead)):
+        head.fill(dataset.identity_counts(), dataset.identity_fingerprint())
+    batch = model.data_preprocessor(pseudo_collate([dataset[0, 0], dataset[20, 0]]), True)
+    model(**batch, mode='loss')['loss_variants'].backward()
+    assert all((p.grad is not None) == name.startswith('variants.') for name, p in model.named_parameters())
 
 
 def test_an_export_gives_the_checkpoints_embeddings(scene, trained, tmp_path):
