@@ -24,7 +24,7 @@ def test_a_strong_detection_goes_before_a_closer_weak_one():
 
 
 def test_a_sure_newcomer_is_reported_at_once_and_a_doubtful_one_a_frame_later():
-    frames = [found(box(0))] + [found(box(0), box(200), box(400), scores=[0.9, 0.9, 0.6])] * 2
+    frames = [found(box(0))] + [found(box(0), box(200), box(400), scores=[0.9, 0.9, 0.57])] * 2
     assert ids_over(fusion(), frames) == [[1], [1, 2], [1, 2, 3]]
 
 
@@ -82,3 +82,9 @@ def test_reach_catches_a_leap():
     frames = [found(box(0))] * 3 + [found(box(36))]
     assert ids_over(fusion(), frames)[-1] == [1]
     assert ids_over(fusion(reach=0), frames)[-1] == [2]
+
+
+def test_a_track_that_lives_on_weak_detections_alone_fades_from_the_results():
+    frames = [found(box(0), box(200), scores=[0.9, 0.9 if t < 10 or t > 150 else 0.2]) for t in range(160)]
+    ids = ids_over(fusion(score_threshold=0.55), frames)
+    assert (ids[15], ids[150], ids[-1]) == ([1, 2], [1], [1, 2])

@@ -259,7 +259,7 @@ class FusionAssociator(Associator):
         max_hidden = 0.0 if self._scale.is_flags else self.max_hidden * self._clock.pace
         limits = max_hidden * _ROUNDING, self._memory * _ROUNDING
         is_shown, is_kept = np.empty((2, len(self._tracks)), bool)
-        lifecycle.review(self._model, self._scene, self._tracks, *limits, is_shown, is_kept)
+        lifecycle.review(self._model, self._scene, self._tracks, found, *limits, is_shown, is_kept)
         shown = self._tracks.compress(is_shown)
         self._keep(is_kept)
 

@@ -18,6 +18,7 @@ _TENTATIVE_MISSES = 2  # A tentative track survives this many misses in a row.
 _LEAST_LOSS = 0.14  # Seconds unseen after which a track counts towards the video's return rate,
 _FINAL_LOSS = 1.9  # and after which it counts as not having returned.
 _MOST_LOSSES = 200  # The number of lost tracks that the rate averages over.
+_PROOF = 30  # Steady matches which show that a video has objects in it.
 _MOST_LEAD = 30.0  # A class leads by at most this many votes, so that a track can change its mind.
 USUAL_RETURN_RATE = 0.7
 
@@ -45,7 +46,7 @@ def count_hits(model: Record, scene: Record, tracks: np.ndarray, found: np.ndarr
         share = max(1 - math.exp(-elapsed), 1 / track.hits)
         track.mean_confidence += share * (detection.confidence - track.mean_confidence)
         # A leap proves nothing: any two boxes of one size can be joined by one.
-        track.evidence = 0.0 if track.has_leapt else track.evidence + _evidence(model, detection)
+        track.evidence = 0.0 if track.has_leapt else track.evidence + _evidence(model, scene, detection)
         _vote(track, detection)
         track.misses, track.unseen = 0, 0.0
 
@@ -79,7 +80,7 @@ def start(model: Record, scene: Record, new: np.ndarray, found: np.ndarray, colu
         track, detection = new[row], found[columns[row]]
         track.detection, track.hits = columns[row], 1
         track.confidence = track.mean_confidence = detection.confidence
-        track.evidence = _evidence(model, detection)
+        track.evidence = _evidence(model, scene, detection)
         if not scene.last_id and detection.face_value > CONFIDENT:
             track.evidence += 1  # What is there when the video begins has had no chance to earn an id.
         _vote(track, detection)
@@ -90,6 +91,7 @@ def review(
     model: Record,
     scene: Record,
     tracks: np.ndarray,
+    found: np.ndarray,
     max_hidden: float,
     memory: float,
     is_shown: np.ndarray,
@@ -103,7 +105,10 @@ def review(
             scene.last_id += 1
             track.id = scene.last_id
         is_hidden = track.cover > 0 and track.unseen <= max_hidden and _is_worth_guessing(model, scene, track)
-        is_shown[row] = track.id > 0 and (is_seen or is_hidden)
+        # Weak detections may keep a false track alive for ever, so they are not enough to report it.
+        is_confident = is_seen and found[track.detection].confidence > CONFIDENT
+        is_sound = is_confident or (is_seen and track.mean_confidence > model.fading)
+        is_shown[row] = track.id > 0 and (is_sound or is_hidden)
         is_kept[row] = track.unseen <= memory and (track.id > 0 or track.misses <= _TENTATIVE_MISSES)
 
 
@@ -118,16 +123,19 @@ def fill_report(
 ) -> None:
     """Fill the xyxy ``boxes`` and the ``scores`` of the tracks to report. A prediction scores 0.
 
-    A box lies between the detection and the filter's estimate: nearer the former, the more the filter lags.
+    A box lies between the detection and the filter's estimate: nearer the detection, the better that scores
+    and the more the filter lags.
     """
     for row in range(len(tracks)):
         track, box = tracks[row], boxes[row]
         is_seen = track.detection != NONE
         seen = found[track.detection].box if is_seen else track.box
+        weakness = 0.9 - found[track.detection].confidence if is_seen else 0.0
         scores[row] = found_scores[track.detection] if is_seen else 0.0
         for axis in range(4):
             lag = track.lag[axis] / track.box[WIDTH + axis % 2]
-            share = min(model.smoothing, 1.0) / (1 + (lag / model.smoothing_lag) ** 2)
+            share = model.smoothing / (1 + (lag / model.smoothing_lag) ** 2) + model.weak_smoothing * weakness
+            share = min(max(share, 0.0), 1.0)
             box[axis] = seen[axis] + share * (track.box[axis] - seen[axis])
         for axis in range(2):
             centre, side = box[axis], box[WIDTH + axis]
@@ -145,13 +153,15 @@ def _is_worth_guessing(model: Record, scene: Record, track: Record) -> bool:
 
 
 @compiled(nogil=True)
-def _evidence(model: Record, detection: Record) -> float:
+def _evidence(model: Record, scene: Record, detection: Record) -> float:
     """What a detection adds to its track's evidence.
 
     Low scores may come from a timid detector or from a video that shows nothing, and only persistence tells
-    which. So a detection whose confidence was lifted adds little.
+    which. So a detection whose confidence was lifted adds little, until some track has lasted.
     """
     evidence = detection.confidence - 0.5 - model.shadow_evidence * detection.shadow
+    if scene.residuals >= _PROOF:
+        return evidence
     return min(evidence, max(detection.face_value - 0.5, 0.22 * model.confirmation))
 
 

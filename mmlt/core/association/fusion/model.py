@@ -13,51 +13,53 @@ class Model(NamedTuple):
     """
 
     # The Kalman filter's standard deviations, before they are scaled to the video.
-    measurement_noise: float = 0.031
+    measurement_noise: float = 0.032
     weak_noise: float = 1.6  # The rise in the log of that noise for each unit of confidence lacking.
-    position_noise: float = 0.045
-    size_noise: float = 0.051
-    velocity_noise: float = 0.056
-    agility: float = 1.9  # The velocity's noise for each unit by which the filter has lately lagged.
-    initial_speed: float = 0.4
-    speed_spread: float = 2.4  # Times the video's mean speed, it is added to `initial_speed`.
-    usual_residual: float = 0.7  # The noise is scaled until the mean residual is this many deviations.
+    position_noise: float = 0.048
+    size_noise: float = 0.055
+    velocity_noise: float = 0.046
+    agility: float = 1.6  # The velocity's noise for each unit by which the filter has lately lagged.
+    initial_speed: float = 0.43
+    speed_spread: float = 2.7  # Times the video's mean speed, it is added to `initial_speed`.
+    usual_residual: float = 0.78  # The noise is scaled until the mean residual is this many deviations.
 
     # The gain of a match: `match`, plus or minus each of these times its cue.
-    match: float = 13.0
-    overlap: float = 5.1
+    match: float = 12.9
+    overlap: float = 5.2
     history: float = 1.4
     track_confidence: float = 5.0
-    sideways_residual: float = 0.67
-    bottom_residual: float = 2.8
-    height_residual: float = 1.1
-    uncertainty: float = 1.0
+    sideways_residual: float = 0.6
+    bottom_residual: float = 2.7
+    height_residual: float = 1.2
+    uncertainty: float = 1.1
     confidence_change: float = 5.5
-    weakness: float = 16.6
+    weakness: float = 16.3
     weak_below: float = 0.74
-    shadow: float = 1.5
-    lost_in_view: float = 2.1
+    shadow: float = 1.8
+    lost_in_view: float = 1.9
     lost_time: float = 2.0
 
     # Appearance. The margins are in standard deviations of the distance between embeddings.
-    appearance: float = 0.92
-    tracked_margin: float = 0.59
+    appearance: float = 0.9
+    tracked_margin: float = 0.65
     lost_margin: float = 1.8
-    stranger_margin: float = 4.6
-    return_distance: float = 1.3
+    stranger_margin: float = 4.8
+    return_distance: float = 1.2
     return_time: float = 4.6
 
     # Starting a track.
-    confirmation: float = 0.11
-    shadow_evidence: float = 0.45
+    confirmation: float = 0.09
+    shadow_evidence: float = 0.53
     duplicate_iou: float = 0.77
 
     # Reporting a track, and one that is hidden.
-    smoothing: float = 0.47
-    smoothing_lag: float = 0.06
-    hidden_error: float = 0.16
-    hidden_cover: float = 2.8
-    hidden_confidence: float = 4.2
+    fading: float = 0.3  # A track whose mean confidence has sunk to this is not reported on weak detections.
+    smoothing: float = 0.54
+    weak_smoothing: float = 0.69
+    smoothing_lag: float = 0.064
+    hidden_error: float = 0.14
+    hidden_cover: float = 3.0
+    hidden_confidence: float = 4.3
     hidden_return_rate: float = 3.7
 
     def as_record(self) -> np.void:
