@@ -11,6 +11,7 @@ from typing import Unpack
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import (
     ReadOptions,
+    VideoFootage,
     VideoInfo,
     find_sequences,
     holds_sequences,
@@ -165,9 +166,12 @@ def _videos_at(location: Location, **reading: Unpack[ReadOptions]) -> list[Locat
     path = existing_path(str(location))
     if holds_sequences(path):
         sequences = find_sequences(path, **reading)
+        videos = _videos_under(path)
         # An earlier run's exports for CVAT must not hide the videos that they lie among.
-        are_ours = all(record_of(sequence.path) for sequence in sequences)
-        return [*((are_ours and _videos_under(path)) or sequences)]
+        if videos and all(record_of(sequence.path) for sequence in sequences):
+            return [*videos]
+        _name_videos_left_out(videos, sequences)
+        return [*sequences]
     if not path.is_dir():
         return [path]
     # Frames may lie beside the video that they came from, and videos beside their thumbnails.
@@ -186,6 +190,16 @@ def _videos_under(folder: Path) -> list[Path]:
         names = sorted(list_files(Path(parent), VIDEO_SUFFIXES), key=natural_order)
         videos += [Path(parent, name) for name in names if record_of(Path(parent, name)) is None]
     return videos
+
+
+def _name_videos_left_out(videos: list[Path], sequences: list[VideoSequence]) -> None:
+    used = {s.footage.video.resolve() for s in sequences if isinstance(s.footage, VideoFootage)}
+    names = {sequence.name for sequence in sequences}
+    if left_out := [video for video in videos if video.resolve() not in used and video.stem not in names]:
+        logger.warning(
+            f'{len(left_out)} videos belong to no sequence and are left out, such as {left_out[0]}. '
+            'To track them, give them as sources.'
+        )
 
 
 def _clip_of(video: Location, selection: Selection, fps: float | None) -> Clip:

@@ -210,8 +210,7 @@ def _rewrite_offline(
     del history
     stride = files.video.frames.step
     table = refine(table, source.fps, size=source.size, stride=stride, times=timeline.at(table.frames))
-    files.restart()
-    files.write_table(table, timeline)
+    files.rewrite(table, timeline)
     if end is not None:
         raise end
     return table

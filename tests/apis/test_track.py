@@ -387,3 +387,19 @@ def test_settings_may_be_any_number_switch_or_text():
     words = '--set', 'a=.5', 'b=3', 'c=True', 'd=None', 'e=Greedy'
     args = build_parser().parse_args(['track', 'blobs', 'clip.mp4', '--out', 'out', *words])
     assert repr(dict(args.set)) == repr({'a': 0.5, 'b': 3, 'c': True, 'd': None, 'e': 'Greedy'})
+
+
+def test_videos_beside_a_sequence_are_named(tmp_path, capsys):
+    write_images(tmp_path / 'data' / 'walk' / 'img1', walk())
+    write_clip(tmp_path / 'data' / 'loose.mp4', walk())
+    assert track(tmp_path / 'data', tmp_path / 'out') == 0
+    assert 'left out, such as' in capsys.readouterr().err
+
+
+def test_the_online_tracks_stay_until_the_offline_ones_are_whole(tmp_path, monkeypatch):
+    def interrupted(self, table, timeline):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ResultFiles, 'write_table', interrupted)
+    assert track(write_clip(tmp_path / 'clip.mp4', walk()), tmp_path / 'out', '--offline') == 130
+    assert (tmp_path / 'out' / 'clip.partial.txt').read_text().count('\n') == 12

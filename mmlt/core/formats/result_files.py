@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mmlt.core.errors import MmltError
+from mmlt.core.files import atomic_path
 from mmlt.core.formats.writers import WRITERS, TrackWriter, VideoInfo
 from mmlt.core.outputs import OutputTaken, growing_output, output
 from mmlt.core.structures import BoxTable, Tracks
@@ -105,11 +106,14 @@ class ResultFiles(AbstractContextManager['ResultFiles']):
             rows = table.at(frame)
             self.write(frame, time, Tracks(rows.boxes, rows.ids, rows.scores, rows.labels))
 
-    def restart(self) -> None:
-        """Empty the files of tracks, to write revised ones."""
+    def rewrite(self, table: BoxTable, timeline: Timeline) -> None:
+        """Replace all tracks with revised ones. Those written so far stay until these are whole."""
         self._close_writers()
-        for writer_type, scratch in zip(self._formats, self._scratches, strict=True):
-            self._writers.append(writer_type(scratch, self.video))
+        with ExitStack() as stack:
+            revised = [stack.enter_context(atomic_path(scratch)) for scratch in self._scratches]
+            stack.callback(self._close_writers)
+            self._start_writers(revised)
+            self.write_table(table, timeline)
 
     def add_file(self, suffix: str) -> Path:
         """Claim one more file with the same name and the same fate, and return the path to write to."""
@@ -128,8 +132,12 @@ class ResultFiles(AbstractContextManager['ResultFiles']):
         with ExitStack() as self._stack:
             self._scratches = [self.add_file(writer_type.suffix) for writer_type in self._formats]
             self._stack.callback(self._close_writers)
-            self.restart()
+            self._start_writers(self._scratches)
             self._stack = self._stack.pop_all()
+
+    def _start_writers(self, paths: list[Path]) -> None:
+        for writer_type, path in zip(self._formats, paths, strict=True):
+            self._writers.append(writer_type(path, self.video))
 
     def _close_writers(self) -> None:
         while self._writers:
