@@ -32,7 +32,7 @@ def fillable(model: Model, scene: Scene, rows: Rows, max_gap: float, stride: int
     is_gap = rows.continues() & (np.diff(rows.frames) > stride)
     (before,) = (is_gap & ~rows.gaps_over(max_gap + scene.interval)).nonzero()
     gaps = rows.times[before + 1] - rows.times[before]
-    error = scene.swerve[3] * np.maximum(gaps - scene.interval, 0) ** 1.5
+    error = _restlessness(scene) * np.maximum(gaps - scene.interval, 0) ** 1.5
     is_near = error < model.fill_error * scene.return_rate**2
     before, gaps = before[is_near], gaps[is_near]
     leaving, arriving = heading(rows, before, -scene.window), heading(rows, before + 1, scene.window)
@@ -42,8 +42,13 @@ def fillable(model: Model, scene: Scene, rows: Rows, max_gap: float, stride: int
 
 
 def smoothing_window(model: Model, scene: Scene) -> float:
-    """Seconds. Heights tell best how restless the objects are, since a camera's pan does not change them."""
-    return min(model.smoothing * (0.12 / scene.swerve[3]) ** 1.5, _MOST_SMOOTHING)
+    """The standard deviation of the window, in seconds."""
+    return min(model.smoothing / _restlessness(scene), _MOST_SMOOTHING)
+
+
+def _restlessness(scene: Scene) -> float:
+    """About 1 for walkers and 5 for dancers, told from heights, which a camera's pan does not change."""
+    return float(scene.swerve[3] / 0.12) ** 2.5
 
 
 def fill(rows: Rows, before: np.ndarray, stride: int) -> Rows:

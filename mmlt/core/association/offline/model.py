@@ -17,11 +17,11 @@ class Model(NamedTuple):
     length: float = 0.86
     confidence: float = 8.7
     turnover: float = 1.1
-    gap: float = 1.9
-    distance: float = 1.3
+    gap: float = 1.5
+    distance: float = 1.1
     drift: float = 0.75  # The distance expected after a second, for each unit of the video's swerve.
     velocity_change: float = 0.53
-    height_change: float = 3.5
+    height_change: float = 2.5
     out_of_view: float = 1.8
     appearance: float = 0.27
     neutral_looks: float = 0.51  # From 0 for the usual distance within an object to 1 for that between two.
@@ -30,5 +30,5 @@ class Model(NamedTuple):
     # Finishing.
     least_support: float = 0.25  # Seconds of clear detections that a track needs.
     doubtful: float = 0.77  # A detection of this confidence adds next to nothing to them.
-    fill_error: float = 1.3
+    fill_error: float = 20.0  # A gap is filled up to this restlessness times its length to the power of 1.5.
     smoothing: float = 0.11  # The window in a video of steady walkers.
