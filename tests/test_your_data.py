@@ -21,7 +21,8 @@ WITH_LABELS, WITHOUT_LABELS = (
 
 def commands(text, epochs):
     brief = f'--no-pretrained --cfg-options train_cfg.max_epochs={epochs} train_dataloader.batch_size=4'
-    for line in re.findall(r'^mmlt (.*)', text, re.MULTILINE):
+    blocks = ''.join(re.findall(r'```sh\n(.*?)```', text, re.DOTALL))
+    for line in re.findall(r'^mmlt (.*)', blocks, re.MULTILINE):
         yield shlex.split(f'{line} {brief}' if line.startswith('train') else line)
 
 
