@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from mmlt.inference.tracks import FrameTracks as FrameTracks
     from mmlt.longtail.group_softmax import GroupSoftmaxLoss as GroupSoftmaxLoss
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 
 _EXPORTS = {
     'mmlt.apis.associate': ['associate'],

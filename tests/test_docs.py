@@ -10,6 +10,7 @@ import pytest
 
 from mmlt.apis.demo.scene import write_scene
 from mmlt.core.video import VideoWriter, read_image
+from tests.blobs import walk, write_clip
 from tests.conftest import REPO
 from tests.runs import run, train, weights
 from tests.tiny_models import write_tiny_diffusion
@@ -72,3 +73,22 @@ def test_the_examples_of_tracking_run(page, trained, tmp_path, monkeypatch):
             exec(code, {})
         else:
             assert [run(*shlex.split(line)[1:]) for line in code.splitlines()] == [0] * code.count('\n')
+
+
+def test_the_readmes_python_runs(trained, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_clip(tmp_path / 'street.mp4', walk(frames=3))
+    (code,) = re.findall(r'```python\n(.*?)```', (REPO / 'README.md').read_text(), re.DOTALL)
+    exec(code.replace('facebook/detr-resnet-50', str(trained)).replace("'person'", "'pedestrian'"), {})
+    assert [line[0] for line in capsys.readouterr().out.splitlines() if line[0].isdigit()] == ['0', '1', '2']
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [REPO / 'README.md', REPO / 'CHANGELOG.md', *(REPO / 'docs').glob('*.md')]:
+        for name, anchor in re.findall(r'\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)', page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f'{page.name}: {name}'
+            if anchor:
+                headings = re.findall(r'^#+ (.*)', target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r'[^\w -]', '', heading).replace(' ', '-') for heading in headings]
+                assert anchor in anchors, f'{page.name}: {name}#{anchor}'
