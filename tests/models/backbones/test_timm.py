@@ -22,7 +22,7 @@ def test_timm_loads_its_own_weights_and_the_rest_of_the_model_fits(name, tmp_pat
     model.backbone.init_weights()
     assert next(model.backbone.parameters()).equal(next(classifier.parameters()))
 
-    (features,) = model.encode(torch.zeros(1, 3, 64, 96))
+    (features,) = model.maps_of(model.encode(torch.zeros(1, 3, 64, 96)))
     assert features.shape == (1, 64, 16, 24)
     mean = torch.tensor(classifier.pretrained_cfg['mean'])
     torch.testing.assert_close(model.data_preprocessor.mean.flatten(), 255 * mean)
