@@ -13,7 +13,7 @@ FRAMES = 12
 
 
 def write_d_fine(folder: Path) -> Path:
-    """D-FINE at transformers' default size, whose scores leave about as many boxes as a busy street has."""
+    """D-FINE at transformers' default size. With random weights, nearly all of its 300 boxes pass."""
     import torch
     import transformers
 

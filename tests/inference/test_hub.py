@@ -163,7 +163,12 @@ def test_tuned_settings_and_the_input_size_are_saved_into_a_copy(folder_of, scen
     tuned = tune(scene, folder_of('d_fine'), save=tmp_path / 'tuned', **options)
     detector = Tracker(tmp_path / 'tuned').detector
     assert detector.association == tuned.settings
-    assert detector.prepare(np.zeros((50, 50, 3), np.uint8)).inputs['pixel_values'].shape == (1, 3, 64, 96)
+    assert detector._model.prepare(np.zeros((50, 50, 3), np.uint8)).inputs['pixel_values'].shape == (
+        1,
+        3,
+        64,
+        96,
+    )
     assert detector.seen.uses(find_sequences(scene)[0]) == ['tuned']
 
 

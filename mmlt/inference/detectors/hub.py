@@ -52,10 +52,12 @@ class HubDetector(Detector):
         return [*self._model.version(), self._labels.tolist()]
 
     def prepare(self, image: np.ndarray) -> Any:
-        return self._model.prepare(image)
+        # On a CPU, torch in a second thread would bring a second team of workers, which slows the network's.
+        return self._model.prepare(image) if self._model.is_on_gpu else image
 
     def detect(self, images: list[Any], min_score: float) -> list[Detections]:
-        return [self._one_class_a_box(found) for found in self._model.detect(images, min_score)]
+        frames = images if self._model.is_on_gpu else [self._model.prepare(image) for image in images]
+        return [self._one_class_a_box(found) for found in self._model.detect(frames, min_score)]
 
     def check_save(self, path: Path) -> None:
         self._model.check_save(path)

@@ -47,6 +47,7 @@ class TransformersModel:
     Attributes:
         labels: The name of each of the model's class numbers.
         stored: What `save` stored with the model, if anything.
+        is_on_gpu: Whether it runs on one.
         batch_size: The frames to take at once.
         hardware: The device and the precision, in words.
     """
@@ -66,7 +67,8 @@ class TransformersModel:
             precision = torch.bfloat16 if has_bfloat16(self._device) else torch.float32
             self._model.model.backbone = _fast_backbone(self._model.model.backbone, precision)
         self._model.eval().to(self._device, memory_format=torch.channels_last)
-        self.batch_size = _GPU_BATCH if self._device.type == 'cuda' else 1
+        self.is_on_gpu = self._device.type == 'cuda'
+        self.batch_size = _GPU_BATCH if self.is_on_gpu else 1
         self.hardware = describe_device(self._device, precision)
 
     def prepare(self, image: np.ndarray) -> PreparedFrame:
