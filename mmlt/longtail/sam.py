@@ -17,7 +17,7 @@ from segment_anything.utils.transforms import ResizeLongestSide
 
 from mmlt.longtail.compositing import Cutout, pixel_box
 from mmlt.longtail.models import frames_at_once, loading, weights_version
-from mmlt.ops.device import choose_device, describe_device
+from mmlt.ops.device import choose_device, describe_device, has_bfloat16
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ def _precision(device: torch.device) -> torch.dtype:
     """The encoder's. A CPU gains from half precision only if it has the instructions for it."""
     if device.type == 'cuda':
         return torch.float16
-    return torch.bfloat16 if torch.cpu.get_capabilities().get('avx512_bf16') else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 def _metas_name(name: str) -> str:
