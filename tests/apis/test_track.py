@@ -1,52 +1,17 @@
-import shutil
-import signal
-import subprocess
-import sys
-import time
-import zipfile
-
-import cv2
 import numpy as np
 import pytest
 
 from mmlt import MmltError, Tracker, associate
 from mmlt.apis import track as track_api
-from mmlt.apis.clips import Clip
-from mmlt.cli import build_parser, main
-from mmlt.core.formats import ResultFiles, read_results
+from mmlt.cli import build_parser
+from mmlt.core.formats import read_results
 from mmlt.core.outputs import record_of
 from mmlt.core.video import open_source
+from tests.apis.tracking import frames_in, track, video_facts
 from tests.blobs import find_blobs, picture, walk, walker_box, write_clip, write_images
-from tests.conftest import REPO
 from tests.inference.test_foreign import ROWS, ultralytics_result
 
 MODELS = pytest.mark.parametrize('model', ['blobs', 'blobs-paired'])
-
-
-def track(source, out, *options, model='blobs'):
-    sources = source if isinstance(source, list) else [source]
-    return main(['track', model, *map(str, sources), '--out', str(out), *options])
-
-
-def video_facts(path):
-    capture = cv2.VideoCapture(str(path))
-    images = list(iter(lambda: capture.retrieve()[1].shape[1::-1] if capture.grab() else None, None))
-    return len(images), images[0], capture.get(cv2.CAP_PROP_FPS)
-
-
-def frames_in(path):
-    return read_results(path).frames.tolist()
-
-
-def stop_at(monkeypatch, last_frame, error):
-    write = ResultFiles.write
-
-    def write_and_stop(self, frame, time, tracks):
-        if frame > last_frame:
-            raise error
-        write(self, frame, time, tracks)
-
-    monkeypatch.setattr(ResultFiles, 'write', write_and_stop)
 
 
 @MODELS
@@ -69,190 +34,10 @@ def test_each_frame_is_drawn_with_its_own_tracks(tmp_path, model):
     assert drawn == [True] * 4 + [False] * 2
 
 
-def test_the_folder_records_what_made_each_file(tmp_path, capsys):
-    clip = write_clip(tmp_path / 'clip.mp4', walk(), fps=10)
-    options = '--frames', '3:10', '--stride', '3', '--classes', 'bus,person', '--set', 'min_area=5'
-    assert (
-        track(clip, tmp_path / 'out', *options, '--format', 'csv', '--video', '--input-size', '160x96') == 0
-    )
-    assert 'blobs runs on the CPU' in capsys.readouterr().err
-    assert frames_in(tmp_path / 'out' / 'clip.txt') == [2, 5, 8]
-    assert video_facts(tmp_path / 'out' / 'clip.mp4')[::2] == pytest.approx((3, 10 / 3), abs=0.01)
-    for suffix in 'txt', 'csv', 'mp4':
-        record = record_of(tmp_path / 'out' / f'clip.{suffix}')
-        assert str(clip) in record.source
-        assert record.details == {
-            'frames': {'first': 3, 'last': 10, 'stride': 3},
-            'classes': ['bus', 'person'],
-            'model': 'blobs',
-            'input_size': [160, 96],
-            'appearance': 'auto',
-            'settings': {'type': 'jde', 'min_area': 5},
-            'offline': False,
-        }
-
-
 @pytest.mark.parametrize(('split', 'frames'), [('second-half', range(6, 12)), ('0.25:0.5', range(3, 6))])
 def test_a_bare_video_can_be_split(tmp_path, split, frames):
     assert track(write_clip(tmp_path / 'clip.mp4', walk()), tmp_path / 'out', '--split', split) == 0
     assert frames_in(tmp_path / 'out' / 'clip.txt') == list(frames)
-
-
-def test_a_users_own_labels_are_never_replaced(tmp_path, capsys):
-    labels = tmp_path / 'clip.txt'
-    labels.write_text(mine := '1,1,10.000,10.000,5.000,5.000,1.0000,-1,-1,-1\n')
-    assert track(write_clip(tmp_path / 'clip.mp4', walk()), tmp_path) == 1
-    assert 'no record of writing it' in capsys.readouterr().err
-    assert (labels.read_text(), len(list(tmp_path.iterdir()))) == (mine, 2)
-
-
-def test_only_videos_that_it_drew_are_replaced_and_never_the_source(tmp_path):
-    clip = write_clip(tmp_path / 'clip.mp4', walk())
-    original = clip.read_bytes()
-    assert track(clip, tmp_path, '--video') == track(tmp_path, tmp_path, '--video') == 0
-    assert clip.read_bytes() == original
-    assert sorted(path.name for path in tmp_path.glob('*.mp4')) == ['clip.mp4', 'clip.tracked.mp4']
-
-    drawn = (tmp_path / 'clip.tracked.mp4').read_bytes()
-    assert track(tmp_path / 'clip.tracked.mp4', tmp_path, '--video') == 0
-    assert (tmp_path / 'clip.tracked.mp4').read_bytes() == drawn
-
-    shutil.copy(clip, tmp_path / 'clip.tracked.mp4')
-    assert track(clip, tmp_path, '--video') == 1
-    assert (tmp_path / 'clip.tracked.mp4').read_bytes() == original
-
-
-def test_videos_of_one_name_each_keep_their_own_files(tmp_path):
-    for day in 1, 2:
-        (tmp_path / 'days' / f'day{day}').mkdir(parents=True)
-        write_clip(tmp_path / 'days' / f'day{day}' / 'cam.mp4', walk(frames=day))
-    for day in 1, 2, 2, 1:
-        assert track(tmp_path / 'days' / f'day{day}' / 'cam.mp4', tmp_path / 'apart') == 0
-    assert track(tmp_path / 'days', tmp_path / 'together') == 0
-    lengths = {path.stem: len(frames_in(path)) for path in tmp_path.glob('*/*.txt')}
-    assert lengths == {'cam': 1, 'cam-2': 2, 'day1-cam': 1, 'day2-cam': 2}
-
-
-def test_a_damaged_video_among_several_stops_only_itself(tmp_path, capsys):
-    (tmp_path / 'a.mp4').write_text('not a video')
-    assert track([tmp_path / 'a.mp4', write_clip(tmp_path / 'b.mp4', walk())], tmp_path / 'out') == 1
-    assert '1 of 2 videos were not tracked' in capsys.readouterr().err
-    assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 12
-
-
-def open_live(clip):
-    source = open_source(clip.location)
-    source.live = True
-    return source
-
-
-def test_a_lost_live_source_is_revised_and_those_behind_it_are_said_to_wait(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(Clip, 'open', open_live)
-    images = walk(frames=40)
-    images[20:23] = [picture((160, 96))] * 3
-    lost, other = write_images(tmp_path / 'lost', images), write_images(tmp_path / 'other', walk())
-    (lost / '000040.png').write_text('no picture')
-    assert track([lost, other], tmp_path / 'out', '--offline') == 1
-    assert frames_in(tmp_path / 'out' / 'lost.txt') == list(range(39))
-    assert capsys.readouterr().err.count('wait until it ends') == 1
-
-
-def test_an_interrupt_that_ends_a_live_source_does_not_start_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr(Clip, 'open', open_live)
-    cameras = [write_images(tmp_path / name, walk()) for name in 'ab']
-    stop_at(monkeypatch, 4, KeyboardInterrupt)
-    assert track(cameras, tmp_path / 'out', '--offline') == 130
-    assert {path.stem: len(frames_in(path)) for path in tmp_path.glob('out/*.txt')} == {'a': 5}
-
-
-@pytest.mark.parametrize('options', [[], ['--offline']])
-def test_a_restarted_live_source_keeps_its_earlier_tracks(tmp_path, monkeypatch, options):
-    monkeypatch.setattr(Clip, 'open', open_live)
-    shots = write_images(tmp_path / 'camera', walk())
-    assert track(shots, tmp_path / 'out', *options) == 0
-    stop_at(monkeypatch, 4, KeyboardInterrupt)
-    assert track(shots, tmp_path / 'out', *options) == (0 if options else 130)
-    assert {path.stem: len(frames_in(path)) for path in tmp_path.glob('out/*.txt')} == {
-        'camera': 12,
-        'camera-2': 5,
-    }
-    assert track(shots, tmp_path / 'out', '--offline', '--video') == 1
-
-
-@pytest.mark.parametrize(('error', 'status'), [(KeyboardInterrupt, 130), (OSError('The disk is full'), 1)])
-def test_a_rerun_that_stops_leaves_the_old_results_and_keeps_its_own_apart(
-    tmp_path, monkeypatch, capsys, error, status
-):
-    clip, out = write_clip(tmp_path / 'clip.mp4', walk(frames=80)), tmp_path / 'out'
-    assert track(clip, out, '--video') == 0
-    with monkeypatch.context() as patches:
-        stop_at(patches, 49, error)
-        assert track(clip, out, '--video') == status
-    assert 'clip.partial.txt' in capsys.readouterr().err
-    assert len(frames_in(out / 'clip.txt')) == video_facts(out / 'clip.mp4')[0] == 80
-    assert (
-        len(np.loadtxt(out / 'clip.partial.txt', delimiter=','))
-        == video_facts(out / 'clip.partial.mp4')[0]
-        == 50
-    )
-    assert not record_of(out / 'clip.partial.txt').whole
-    assert track(clip, out, '--video') == 0
-    assert not list(out.glob('*partial*'))
-
-
-SLOW_DETECTOR = """
-import time
-from mmlt import Detector, register_detector
-
-@register_detector('slow')
-class Slow(Detector):
-    @classmethod
-    def matches(cls, name):
-        return name == 'slow'
-
-    def detect(self, images, min_score):
-        time.sleep(0.02)
-        return [[[20, 30, 50, 80, 0.9, 0]] for _ in images]
-"""
-
-
-@pytest.mark.parametrize('number', [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_stops_it_as_ctrl_c_does(tmp_path, number):
-    (tmp_path / 'mine.py').write_text(SLOW_DETECTOR)
-    write_clip(tmp_path / 'clip.mp4', walk(frames=1) * 2000)
-    words = 'track', 'slow', 'clip.mp4', '--out', 'out', '--video', '--import', 'mine'
-    process = subprocess.Popen([sys.executable, '-m', 'mmlt', *words], cwd=tmp_path)
-    partial = tmp_path / 'out' / 'clip.partial.txt'
-    while process.poll() is None and not (partial.exists() and partial.read_text().count('\n') > 10):
-        time.sleep(0.05)
-    process.send_signal(number)
-    assert process.wait() == 128 + number
-    rows = partial.read_text().count('\n')
-    assert rows - 1 <= video_facts(partial.with_suffix('.mp4'))[0] <= rows
-
-
-def torchrun(processes, *words, cwd=REPO):
-    launcher = sys.executable, '-m', 'torch.distributed.run', '--standalone', f'--nproc-per-node={processes}'
-    return subprocess.run([*launcher, '-m', 'mmlt', *words], cwd=cwd, capture_output=True, text=True)
-
-
-def test_a_rank_that_fails_or_has_no_video_does_not_stop_the_others(tmp_path):
-    (tmp_path / 'mine.py').write_text(SLOW_DETECTOR)
-    (tmp_path / 'a.mp4').write_text('not a video')
-    write_clip(tmp_path / 'b.mp4', walk(frames=1) * 200)
-    done = torchrun(3, 'track', 'slow', 'a.mp4', 'b.mp4', '--out', 'out', '--import', 'mine', cwd=tmp_path)
-    assert done.returncode == 1
-    assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 200
-
-
-def test_ranks_share_the_videos_and_pack_one_submission(tmp_path):
-    for number in 1, 3, 6:
-        write_images(tmp_path / 'test' / f'MOT17-0{number}-SDP' / 'img1', walk(frames=number))
-    words = 'track', 'blobs', tmp_path / 'test', '--out', tmp_path / 'out', '--import', 'tests.blobs'
-    done = torchrun(2, *words, '--classes', 'person')
-    assert done.returncode == 0, done.stderr
-    assert [done.stderr.count(f'MOT17-0{number}-SDP: {number} frames') for number in (1, 3, 6)] == [1, 1, 1]
-    assert len(zipfile.ZipFile(tmp_path / 'out' / 'submission.zip').namelist()) == 9
 
 
 def test_a_truncated_video_is_tracked_as_far_as_it_goes(tmp_path, caplog):
@@ -360,27 +145,9 @@ def test_arguments_as_python_users_give_them(tmp_path):
         track_api.track('blobs', shots, out, frames=(1, 5))
 
 
-def test_results_that_a_benchmark_has_no_classes_for_are_no_error_but_a_users_zip_is(tmp_path, capsys):
-    data, out = write_images(tmp_path / 'MOT17-01-SDP' / 'img1', walk()).parent, tmp_path / 'out'
-    assert track(data, out) == 0
-    assert '--class-map person=pedestrian' in capsys.readouterr().err
-    assert (len(frames_in(out / 'MOT17-01-SDP.txt')), list(out.glob('*.zip'))) == (12, [])
-    (out / 'submission.zip').write_text('mine')
-    assert track(data, out, '--classes', 'person') == 1
-    assert (out / 'submission.zip').read_text() == 'mine'
-
-
 def test_tracking_the_training_frames_comes_with_a_warning(trained, scene, tmp_path, caplog):
     track_api.track(trained, scene, tmp_path, frames=range(2))
     assert 'would flatter it' in caplog.text
-
-
-def test_associate_does_not_replace_the_results_that_it_reads(tmp_path):
-    shots = write_images(tmp_path / 'shots', walk())
-    (results,) = track_api.track('blobs', shots, tmp_path / 'out')
-    with pytest.raises(MmltError, match='would replace the detections'):
-        associate(shots, results, results.parent, stride=4)
-    assert len(frames_in(results)) == 12
 
 
 def test_settings_may_be_any_number_switch_or_text():
@@ -394,12 +161,3 @@ def test_videos_beside_a_sequence_are_named(tmp_path, capsys):
     write_clip(tmp_path / 'data' / 'loose.mp4', walk())
     assert track(tmp_path / 'data', tmp_path / 'out') == 0
     assert 'left out, such as' in capsys.readouterr().err
-
-
-def test_the_online_tracks_stay_until_the_offline_ones_are_whole(tmp_path, monkeypatch):
-    def interrupted(self, table, timeline):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(ResultFiles, 'write_table', interrupted)
-    assert track(write_clip(tmp_path / 'clip.mp4', walk()), tmp_path / 'out', '--offline') == 130
-    assert (tmp_path / 'out' / 'clip.partial.txt').read_text().count('\n') == 12
