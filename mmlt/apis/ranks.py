@@ -4,11 +4,8 @@ import os
 import time
 from collections.abc import Sequence
 from itertools import count
-from typing import TypeVar
 
 from mmlt.core.ranks import global_rank, world_size
-
-Item = TypeVar('Item')
 
 _POLL_SECONDS = 0.1
 _jobs = count()  # Every process begins its jobs in the same order.
@@ -34,7 +31,7 @@ class Ranks:
             attempt = os.environ.get('TORCHELASTIC_RESTART_COUNT')
             self._store = PrefixStore(f'mmlt/{attempt}/{next(_jobs)}', agent)
 
-    def share_of(self, items: Sequence[Item]) -> Sequence[Item]:
+    def share_of[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         """This process's items. Every process must have listed them in the same order."""
         return items[self.rank :: self.size]
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from mmlt.core.files import cache_dir
 
-Function = TypeVar('Function', bound=Callable[..., Any])
 
-
-def compiled(**options: Any) -> Callable[[Function], Function]:
+def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """``numba.njit(cache=True)``, except that it also works in a read-only install.
 
     Numba keeps its cache beside the source or in the home folder, and refuses to define a cached function

@@ -3,14 +3,11 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar
 
 from mmlt.core.errors import MmltError
 
-Part = TypeVar('Part', bound=type)
 
-
-class Plugins(Mapping[str, Part]):
+class Plugins[Part: type](Mapping[str, Part]):
     """Classes by name, which register themselves when their module is imported.
 
     mmlt's own are found by importing ``locations`` at the first look-up, so adding one takes one new file.

@@ -3,14 +3,12 @@
 import copy
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_weights
 
 from mmlt.ops.deform_conv import DeformConv
-
-Model = TypeVar('Model', bound=nn.Module)
 
 
 class _Slot(NamedTuple):
@@ -18,7 +16,7 @@ class _Slot(NamedTuple):
     name: str
 
 
-def fold_batch_norm(model: Model) -> Model:
+def fold_batch_norm[Model: nn.Module](model: Model) -> Model:
     """A copy of ``model`` in eval mode that gives the same outputs with fewer layers.
 
     A BatchNorm is folded when it directly follows a convolution in an ``nn.Sequential``, or when ``bn<n>`` is

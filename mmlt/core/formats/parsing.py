@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +23,6 @@ from mmlt.core.sequence import VideoSequence, relabel
 from mmlt.core.structures import BoxTable
 
 logger = logging.getLogger(__name__)
-
-Parsed = TypeVar('Parsed')
 
 
 def head_of(path: Path, suffix: str, size: int = 2**18) -> str:
@@ -54,7 +52,7 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def parse_json(text: str, schema: type[Parsed], place: object, kind: str) -> Parsed:
+def parse_json[Parsed](text: str, schema: type[Parsed], place: object, kind: str) -> Parsed:
     """Decode JSON into dataclasses. Keys that they lack are skipped, and numbers may be quoted.
 
     Args:

@@ -4,15 +4,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
-
-Item = TypeVar('Item')
-Result = TypeVar('Result')
 
 _READERS = 4
 
 
-def batches(
+def batches[Item, Result](
     items: Iterable[Item], read: Callable[[Item], Result], size: int
 ) -> Generator[list[Result], None, None]:
     """``read(item)`` for each item, in order, in lists of ``size`` (the last may be shorter).

@@ -3,7 +3,7 @@
 import logging
 from abc import abstractmethod
 from collections import abc
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -17,10 +17,8 @@ from mmlt.longtail.settings import camera_of
 
 logger = logging.getLogger(__name__)
 
-Assets = TypeVar('Assets', bound=FrameAssets)
 
-
-class ViewAugmentation(BaseTransform, Generic[Assets]):
+class ViewAugmentation[Assets: FrameAssets](BaseTransform):
     """A transform that paints cached assets onto the unresized frames of one kind of camera.
 
     `bind` decides from the annotations what will change, `prepare` makes that into the cache, and `apply`

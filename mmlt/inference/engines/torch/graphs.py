@@ -3,17 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar('Result')
 
-
-class CudaGraph(Generic[Result]):
+class CudaGraph[Result]:
     """The kernels of one call of ``function``, to replay on other inputs of the same shapes.
 
     Every replay writes its results to the same tensors. The inputs' GPU must be the current one.
@@ -37,7 +34,7 @@ class CudaGraph(Generic[Result]):
         return self._result
 
 
-class GraphCache(Generic[Result]):
+class GraphCache[Result]:
     """Calls ``function``, through a `CudaGraph` once the shapes of its inputs have come up often.
 
     Args:
