@@ -3,9 +3,14 @@
 import torch
 from torch import Tensor
 
+from mmlt.ops.patches import gather_cells
+
 
 def find_picture(images: Tensor) -> tuple[Tensor, Tensor]:
     """The part of each (B, C, H, W) image that is within its border. A blank image is all picture.
+
+    The border is found from the pixels, because an export is given nothing else. A picture's own edge
+    counts as border only where whole rows or columns have one colour, and those hold no object.
 
     Returns:
         The (B, 2) x and y of its top-left corner and its (B, 2) width and height, as fractions of the whole.
@@ -17,13 +22,11 @@ def find_picture(images: Tensor) -> tuple[Tensor, Tensor]:
 
 def rolled(maps: Tensor, corner: Tensor) -> Tensor:
     """(B, C, h, w) maps, each rolled by whole cells to bring a (B, 2) ``corner``, in fractions, to (0, 0)."""
-    batch, channels, height, width = maps.shape
+    batch, _, height, width = maps.shape
     images, rows, columns = (torch.arange(count, device=maps.device) for count in (batch, height, width))
     columns = (columns + (corner[:, :1] * width).round().long() + width) % width
     rows = (rows + (corner[:, 1:] * height).round().long() + height) % height
-    cells = (images[:, None, None] * height + rows[:, :, None]) * width + columns[:, None, :]
-    values = maps.permute(0, 2, 3, 1).reshape(-1, channels).index_select(0, cells.flatten())
-    return values.view(batch, height, width, channels).permute(0, 3, 1, 2)
+    return gather_cells(maps, images, rows, columns).permute(0, 3, 1, 2)
 
 
 def top_left_mask(images: Tensor, size: Tensor) -> Tensor:

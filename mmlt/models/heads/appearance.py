@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmlt.ops.patches import gather_cells
 from mmlt.registry import MODELS
 
 _PIXEL_GRID = 24, 8  # rows and columns read in each box
@@ -133,14 +134,12 @@ def read_grids(maps: Tensor, images: Tensor, boxes: Tensor, grid: tuple[int, int
     Returns:
         (M, rows * columns, C) in float32. A point outside the frame reads the nearest cell.
     """
-    channels, height, width = maps.shape[1:]
+    height, width = maps.shape[2:]
     left, top, right, bottom = boxes.nan_to_num()[:, :, None].unbind(1)
     down, across = (_midpoints(count, maps.device) for count in grid)
     rows = ((top + (bottom - top) * down) * height).clamp(0, height - 1).long()
     columns = ((left + (right - left) * across) * width).clamp(0, width - 1).long()
-    cells = (images[:, None, None] * height + rows[:, :, None]) * width + columns[:, None, :]
-    values = maps.permute(0, 2, 3, 1).reshape(-1, channels).index_select(0, cells.flatten())
-    return values.view(-1, grid[0] * grid[1], channels).float()
+    return gather_cells(maps, images, rows, columns).flatten(1, 2).float()
 
 
 def _midpoints(count: int, device: torch.device | None = None) -> Tensor:

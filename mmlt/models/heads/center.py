@@ -56,6 +56,11 @@ def local_maxima(logits: Tensor) -> Tensor:
     return ranked == F.max_pool2d(ranked, 3, 1, 1)
 
 
+def patches_at(features: Tensor, cells: Tensor) -> Tensor:
+    """The (M, C, 3, 3) patches at (M, 4) indices into the heat map: image, class, row and column."""
+    return gather_patches(features, cells[:, 0], cells[:, 2], cells[:, 3])
+
+
 class Branch(nn.Sequential):
     """A 3x3 convolution, ReLU and a 1x1 convolution, on a whole map or at chosen cells."""
 
@@ -137,7 +142,7 @@ class CenterHead(nn.Module):
 
         on_host = heatmap, peaks, centres, boxes
         heatmap, peaks, centres, boxes = (t.to(features.device, non_blocking=True) for t in on_host)
-        patches = gather_patches(features, peaks[:, 0], peaks[:, 2], peaks[:, 3])
+        patches = patches_at(features, peaks)
         losses = {'heatmap': peak_focal_loss(logits, heatmap), **self._box_losses(patches, centres, boxes)}
         return losses, self.id.at(patches)
 

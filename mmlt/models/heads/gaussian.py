@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from mmlt.core.jit import compiled
-from mmlt.models.heads.center import IoUCenterHead, peak_focal_loss
+from mmlt.models.heads.center import IoUCenterHead, patches_at, peak_focal_loss
 from mmlt.models.losses.iou import complete_iou
 from mmlt.models.targets import Targets
-from mmlt.ops.patches import gather_patches
 from mmlt.registry import MODELS
 
 _SPREAD = 0.09  # A Gaussian's standard deviation, as a share of its box's width or height,
@@ -64,12 +63,7 @@ class GaussianCenterHead(IoUCenterHead):
 
         on_host = heatmap, peaks, cells, boxes[owners], weights
         heatmap, peaks, cells, boxes, weights = (t.to(features.device, non_blocking=True) for t in on_host)
-        found = self._boxes(_patches_at(features, cells), cells[:, 2:].flip(1))
+        found = self._boxes(patches_at(features, cells), cells[:, 2:].flip(1))
         box_loss = (weights * (1 - complete_iou(found, boxes))).sum() / max(len(peaks), 1)
         losses = {'heatmap': peak_focal_loss(logits, heatmap), 'box': 3 * box_loss}
-        return losses, self.id.at(_patches_at(features, peaks))
-
-
-def _patches_at(features: Tensor, cells: Tensor) -> Tensor:
-    """``cells`` are (M, 4) indices into the heat map: image, class, row and column."""
-    return gather_patches(features, cells[:, 0], cells[:, 2], cells[:, 3])
+        return losses, self.id.at(patches_at(features, peaks))
