@@ -5,6 +5,7 @@ import io
 import logging
 import sys
 import uuid
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -209,7 +210,9 @@ def _build_runner(cfg: Config, device: torch.device) -> Runner:
     """A runner whose full log goes to its file, and only its warnings to the console."""
     join_ranks(cfg.launcher, device)
     cfg.setdefault('experiment_name', f'mmlt_{uuid.uuid4().hex[:8]}')  # loggers are looked up by this name
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        # Any progress bar before this fixes Python's default method, which the config then replaces.
+        warnings.filterwarnings('ignore', 'Multi-processing start method')
         runner = RUNNERS.build(cfg) if 'runner_type' in cfg else Runner.from_cfg(cfg)
     load_only_data(runner)
     for handler in runner.logger.handlers:
