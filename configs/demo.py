@@ -18,5 +18,6 @@ train_dataloader = dict(
         sva=dict(type='TailTrajectoryContinuation', tail_threshold=28, segmenter=dict(type='grabcut')),
     ),
 )
+_base_.train_dataloader.dataset.pipeline[1].update(crop=(96, 96))
 val_cfg = val_dataloader = val_evaluator = None
 test_dataloader = dict(num_workers=0, dataset=dict(roots=['plaza'], split='second-half'))
