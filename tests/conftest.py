@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -28,6 +29,15 @@ def pytest_configure(config):
     config.addinivalue_line('markers', 'sample(*parts): skips unless the real data has these parts')
     if not config.getoption('gpu'):  # The other tests hold the CPU's results, on any machine.
         os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
+
+
+def pytest_collection_finish():
+    """torch and OpenMMLab are imported by now, and the collector need not scan their objects again."""
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # or Triton's bindings would report their objects as leaked
 
 
 def pytest_collection_modifyitems(config, items):

@@ -20,12 +20,16 @@ from tests import blocks
 from tests.conftest import REPO
 from tests.runs import run
 from tests.tiny_detectors import saved_detector
+from tests.untrained import SMALL
 
 CONFIGS = sorted(path for path in (REPO / 'configs').rglob('*.py') if path.parent.name != '_base_')
 OURS = [path for path in CONFIGS if not path.name.startswith('bytetrack')]  # which test_training.py trains
 CAMERAS = {'pan': 'moving', 'still': 'stationary'}
 MOVING_FRAME, STATIONARY_FRAME = 5, 12 + 5  # Frame 5 of each camera, as an index of the dataset.
 stepped = set()
+# Each published network takes its step in one config. The others that inherit it get a small one.
+AT_FULL_SIZE = 'fairmot_mot17', 'cstrack_mot17', 'ctracker_mot17'
+PUBLISHED_BACKBONES = [load_config(name).model.backbone.get('name') for name in AT_FULL_SIZE]
 
 
 def test_a_config_in_another_folder_inherits_a_shipped_one(tmp_path, monkeypatch, capsys):
@@ -98,6 +102,8 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
     cfg = load_config(path, two_cameras, options)
     if cfg.model.type == 'DETRTracker':
         cfg.model.backbone.name = str(saved_detector(run_dir, 'detr'))
+    elif path.stem not in AT_FULL_SIZE and cfg.model.backbone.get('name') in PUBLISHED_BACKBONES:
+        cfg.merge_from_dict({'model': SMALL[cfg.model.type.lower()]})
     resolve_auto(cfg)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         settings = cfg.train_dataloader.dataset
