@@ -108,5 +108,5 @@ def rows(scratch: Path) -> Iterator[Row]:
     ):
         ours, plain = partial(sample, folder, **transform), partial(sample, folder)
         yield Row(f'Training sample with {work}', 'sample', ours, plain, 'The same without it')
-    yield Row('Planning SVA, 9,000 frames, 1.3 million boxes', 'plan', partial(plan, mot20, 3))
-    yield Row('Planning SVA, 90,000 frames, 13 million boxes', 'plan', partial(plan, mot20, 30))
+    large, tenth = (partial(plan, mot20, copies) for copies in (30, 3))
+    yield Row('Planning SVA, 90,000 frames, 13 million boxes', 'plan', large, tenth, 'itself on a tenth')
