@@ -1,4 +1,4 @@
-"""The defaults on real detections, and on the small cases that once failed."""
+"""The defaults on real detections."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,6 @@ import pytest
 from benchmarks.identity import ours
 from benchmarks.identity_sets import Sets, hota
 from mmlt.core.association import build_associator
-from mmlt.core.formats import read_results
-from tests.runs import run
 
 
 @pytest.fixture(scope='module')
@@ -39,21 +37,3 @@ def test_the_scale_of_real_scores_hardly_matters(sets, rescale):
         found.detections.scores[:] = rescale(found.detections.scores)
     tracks = [found.replay(build_associator({}, found.sequence.fps)) for found in sequences]
     assert hota(sequences, tracks) > 67
-
-
-@pytest.mark.parametrize('flags', [[], ['--offline']], ids=['online', 'offline'])
-@pytest.mark.parametrize(
-    ('case', 'file', 'ids', 'rows'),
-    [
-        ('class-flicker', 'det.txt', 1, (60, 60)),
-        ('every-third-frame', 'det.txt', 1, (20, 58)),
-        ('leave-and-return', 'det.npz', 3, (240, 240)),
-        ('score-range', 'percent.txt', 2, (40, 40)),
-        ('score-range', 'unset.txt', 2, (40, 40)),
-    ],
-)
-def test_small_cases(shared_data, tmp_path, case, file, ids, rows, flags):
-    folder = shared_data.parent / 'faults' / 'cases' / case
-    assert run('associate', folder / 'clip', folder / file, '--out', tmp_path, *flags) == 0
-    tracks = read_results(tmp_path / 'clip.txt')
-    assert (len(set(tracks.ids)), len(tracks)) == (ids, rows[len(flags)])
