@@ -138,6 +138,16 @@ def format_statistics(stats: Statistics) -> str:
     return '\n'.join(lines)
 
 
+def plot_format(path: Path) -> str:
+    """The format that a plot's suffix asks for, or an error, which is better had before slow work."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    kind = path.suffix[1:].lower() or 'png'
+    if kind not in FigureCanvasBase.get_supported_filetypes():
+        raise MmltError(f'{path}: a plot cannot be saved as {kind}. Use .png, .svg or .pdf.')
+    return kind
+
+
 def plot_statistics(stats: Statistics, path: Path, source: Origin = 'statistics') -> None:
     """Draw every track's length, longest first, as in the paper's Figure 1.
 
@@ -160,8 +170,5 @@ def plot_statistics(stats: Statistics, path: Path, source: Origin = 'statistics'
     axes.set(xlabel='identities, by track length', ylabel='boxes', xmargin=0)
     axes.spines[['top', 'right']].set_visible(False)
     axes.legend(frameon=False, loc='upper right')
-    kind = path.suffix[1:].lower() or 'png'
-    if kind not in figure.canvas.get_supported_filetypes():
-        raise MmltError(f'{path}: a plot cannot be saved as {kind}. Use .png, .svg or .pdf.')
     with output(path, source) as scratch:
-        figure.savefig(scratch, format=kind)
+        figure.savefig(scratch, format=plot_format(path))

@@ -51,3 +51,9 @@ def test_frames_without_ground_truth_are_an_error(tmp_path, capsys):
     write_images(tmp_path / 'yard' / 'img1', ['000001.jpg'])
     assert main(['stats', str(tmp_path / 'yard')]) == 1
     assert 'no ground truth' in capsys.readouterr().err
+
+
+def test_a_plots_unknown_format_is_refused_before_any_work(tmp_path, capsys):
+    assert main(['stats', str(write_sequence(tmp_path / 'a')), '--plot', str(tmp_path / 'x.foo')]) == 1
+    printed = capsys.readouterr()
+    assert 'cannot be saved as foo' in printed.err and not printed.out

@@ -28,13 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.stats import format_statistics, plot_statistics, statistics
+    from mmlt.apis.stats import format_statistics, plot_format, plot_statistics, statistics
     from mmlt.core.class_map import warn_of_unused_names
     from mmlt.core.formats import find_sequences, keep_annotated
     from mmlt.core.outputs import check_output, write_text
 
     for path in filter(None, (args.json, args.plot)):
         check_output(path, args.data)
+    if args.plot:
+        plot_format(args.plot)
     sequences = keep_annotated(find_sequences(args.data, args.split, **read_options(args)), args.data)
     warn_of_unused_names(sequence.class_map for sequence in sequences)
     stats = statistics(sequences, args.tail_threshold, args.groups)
