@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import mmlt
-from benchmarks.harness import HEADER, format_row, measure
+from benchmarks.harness import HEADER, format_row, measure_row
 
 TOPICS = (
     'training',
@@ -43,8 +43,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ['MMLT_CACHE'] = str(Path(scratch, 'cache'))
             for row in importlib.import_module(f'benchmarks.{topic}').rows(Path(scratch)):
-                theirs = measure(row.baseline) if row.baseline else None
-                print(format_row(row, theirs, measure(row.ours)), flush=True)
+                print(format_row(row, *measure_row(row)), flush=True)
 
 
 if __name__ == '__main__':

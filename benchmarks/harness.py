@@ -10,9 +10,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 HEADER = '| Work | Baseline | Its time, peak memory | mmlt | Ratio |\n|---|---|---|---|---|'
+_BRIEF = 2  # seconds, in which other work on the machine does not average out
+_BRIEF_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,12 @@ class Row:
 
 @dataclass(frozen=True)
 class Measurement:
-    """Seconds a unit, and the peak memory of the process and of its GPU in MB."""
+    """Seconds a unit, the peak memory of the process and of its GPU in MB, and the seconds of the run."""
 
     seconds: float
     memory: float
     gpu_memory: float
+    duration: float
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -63,6 +67,16 @@ def measure(side: Callable[[], float], timeout: float | None = None) -> Measurem
             raise
 
 
+def measure_row(row: Row) -> tuple[Measurement | None, Measurement]:
+    """The baseline's measurement and mmlt's. If either is brief, each is the best of a few runs, in turns."""
+    sides = [row.baseline, row.ours] if row.baseline else [row.ours]
+    rounds = [[measure(side) for side in sides]]
+    if any(result.duration < _BRIEF for result in rounds[0]):
+        rounds += [[measure(side) for side in sides] for _ in range(_BRIEF_RUNS - 1)]
+    best = [min(results, key=attrgetter('seconds')) for results in zip(*rounds, strict=True)]
+    return best[0] if row.baseline else None, best[-1]
+
+
 def format_row(row: Row, theirs: Measurement | None, ours: Measurement) -> str:
     """One line of the table that `HEADER` begins."""
     before = _cell(theirs, row.unit) if theirs else ''
@@ -77,11 +91,13 @@ def _cell(result: Measurement, unit: str) -> str:
 
 
 def _measure_here(side: Callable[[], float]) -> Measurement:
+    start = time.perf_counter()
     taken = side()
+    duration = time.perf_counter() - start
     # The kernel's own count starts afresh in this process, unlike getrusage's, but some sandboxes lack it.
     stated = Path('/proc/self/status').read_text().partition('VmHWM:')[2].split()
     peak = stated[0] if stated else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak_of_commands = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     torch = sys.modules.get('torch')
     on_gpu = torch.cuda.max_memory_allocated() if torch and torch.cuda.is_initialized() else 0
-    return Measurement(taken, max(int(peak), peak_of_commands) / 1024, on_gpu / 2**20)
+    return Measurement(taken, max(int(peak), peak_of_commands) / 1024, on_gpu / 2**20, duration)
