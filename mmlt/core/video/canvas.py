@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import av
 import cv2
 import numpy as np
 
@@ -35,17 +34,13 @@ class BgrCanvas:
 
 
 class YuvCanvas:
-    """`BgrCanvas` for a picture that has planes. It takes BGR colours too."""
+    """`BgrCanvas` for a video's picture, in luma and chroma. It takes BGR colours too."""
 
     def __init__(self, picture: VideoPicture) -> None:
-        planes = picture.planes()
-        self.size = planes[0].shape[1], planes[0].shape[0]
-        self.drawn = av.VideoFrame(*self.size, 'yuv420p')
-        self.drawn.colorspace, self.drawn.color_range = picture.coding
+        self.drawn = picture.copy()
+        self.size = self.drawn.width, self.drawn.height
         self._coding = picture.coding
-        self._luma, *self._chroma = copies = planes_of(self.drawn)
-        for copy, plane in zip(copies, planes, strict=True):
-            copy[:] = plane
+        self._luma, *self._chroma = planes_of(self.drawn)
 
     def lines(self, paths: Sequence[np.ndarray], colour: Colour, thickness: int) -> None:
         luma, *chroma = _yuv_colour(colour, self._coding)
@@ -65,7 +60,7 @@ Canvas = BgrCanvas | YuvCanvas
 
 def canvas_for(picture: Picture, size: tuple[int, int]) -> Canvas:
     """The canvas on which a frame of (width, height) ``size`` gets to an encoder quickest."""
-    if isinstance(picture, VideoPicture) and picture.has_planes:
+    if isinstance(picture, VideoPicture) and picture.is_yuv:
         return YuvCanvas(picture)
     return BgrCanvas(decoded(picture, size))
 

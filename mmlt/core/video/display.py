@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
 from mmlt.core.video.depth import ValueRange, to_eight_bits, value_range
-from mmlt.core.video.planes import Coding, has_plain_planes, planes_of
+from mmlt.core.video.planes import Coding, copy_tags, is_usual_yuv, planes_of
 
 
 class _Converter(threading.local):
@@ -36,6 +37,7 @@ class Display:
     """
 
     def __init__(self, first: av.VideoFrame, stream: av.VideoStream, label: str) -> None:
+        self._label = label
         self.stored_size = first.width, first.height
         check_image_size(self.stored_size, label)
         # The display matrix sends the stored point (x, y) to (a x + c y, b x + d y).
@@ -54,8 +56,8 @@ class Display:
     def image(self, frame: av.VideoFrame) -> np.ndarray:
         """The upright BGR image (H, W, 3). A stream may change its resolution, and the images do not."""
         if self._range is None:
-            return self.upright(self._converted(frame, 'bgr24'))
-        grey = to_eight_bits(self._converted(frame, 'gray16le'), self._range)
+            return self.upright(self.converted(frame, 'bgr24').to_ndarray())
+        grey = to_eight_bits(self.converted(frame, 'gray16le').to_ndarray(), self._range)
         return self.upright(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR))
 
     def upright(self, image: np.ndarray) -> np.ndarray:
@@ -68,8 +70,15 @@ class Display:
             image = cv2.flip(image, 0)
         return image
 
-    def _converted(self, frame: av.VideoFrame, pixel_format: str) -> np.ndarray:
-        return _converter.reformat(frame, *self.stored_size, pixel_format).to_ndarray()
+    def converted(self, frame: av.VideoFrame, pixel_format: str, **options: Any) -> av.VideoFrame:
+        """A frame in another format, at the stored size. ``options`` are those of PyAV's ``reformat``."""
+        try:
+            return _converter.reformat(frame, *self.stored_size, pixel_format, **options)
+        except av.FFmpegError as error:
+            raise MmltError(
+                f'{self._label}: FFmpeg cannot convert its colours ({error.strerror}), as happens with YCgCo '
+                'and ICtCp. Export the video in BT.709.'
+            ) from None
 
 
 class VideoPicture:
@@ -79,14 +88,17 @@ class VideoPicture:
 
     Attributes:
         coding: What the values of the planes mean.
-        has_planes: Whether `planes` can be used.
+        is_yuv: Whether `copy` can be used: it has luma and chroma with a usual matrix, and an even size.
+        has_planes: Whether `planes` can be used too, as for nearly all video.
     """
 
     def __init__(self, frame: av.VideoFrame, display: Display) -> None:
         self._frame, self._display = frame, display
         self._image: np.ndarray | None = None
         self.coding = Coding.of(frame)
-        self.has_planes = has_plain_planes(frame) and (frame.width, frame.height) == display.stored_size
+        self.is_yuv = is_usual_yuv(frame) and all(side % 2 == 0 for side in display.size)
+        is_plain = frame.format.name in ('yuv420p', 'yuvj420p')
+        self.has_planes = self.is_yuv and is_plain and (frame.width, frame.height) == display.stored_size
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if self._image is None:
@@ -96,3 +108,14 @@ class VideoPicture:
     def planes(self) -> list[np.ndarray]:
         """Upright luma (H, W) and chroma (H / 2, W / 2). Do not change them: later frames refer to them."""
         return [self._display.upright(plane) for plane in planes_of(self._frame)]
+
+    def copy(self) -> av.VideoFrame:
+        """A new upright frame in 8-bit 4:2:0, which players show in the same colours."""
+        source = self._frame
+        if not self.has_planes:
+            source = self._display.converted(source, 'yuv420p', dst_color_range=self.coding.colour_range)
+        copy = av.VideoFrame(*self._display.size, 'yuv420p')
+        copy_tags(self._frame, copy)
+        for target, plane in zip(planes_of(copy), planes_of(source), strict=True):
+            target[:] = self._display.upright(plane)
+        return copy

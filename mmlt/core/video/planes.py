@@ -40,9 +40,8 @@ def bgr_to_yuv(coding: Coding) -> np.ndarray:
     luma = np.array([blue, 1 - red - blue, red])
     blueness = ((1, 0, 0) - luma) / (2 * (1 - blue))
     redness = ((0, 0, 1) - luma) / (2 * (1 - red))
-    black, luma_span, chroma_span = (
-        (0, 255, 255) if coding.colour_range == ColorRange.JPEG else (16, 219, 224)
-    )
+    is_full = coding.colour_range == ColorRange.JPEG
+    black, luma_span, chroma_span = (0, 255, 255) if is_full else (16, 219, 224)
     linear = np.array([luma * luma_span, blueness * chroma_span, redness * chroma_span]) / 255
     return np.column_stack([linear, (black, 128, 128)])
 
@@ -53,12 +52,15 @@ def yuv_to_bgr(coding: Coding) -> np.ndarray:
     return np.linalg.inv(np.vstack([bgr_to_yuv(coding), (0, 0, 0, 1)]))[:3]
 
 
-def has_plain_planes(frame: av.VideoFrame) -> bool:
-    """Whether a frame is what nearly all video is: 8-bit 4:2:0 of even size, with a usual matrix."""
-    is_even = frame.width % 2 == 0 and frame.height % 2 == 0
-    return (
-        frame.format.name in ('yuv420p', 'yuvj420p') and is_even and Coding.of(frame).matrix in _LUMA_SHARES
-    )
+def is_usual_yuv(frame: av.VideoFrame) -> bool:
+    """Whether a frame has luma and chroma, of any depth and resolution, and `bgr_to_yuv` knows its matrix."""
+    return frame.format.name.startswith('yuv') and Coding.of(frame).matrix in _LUMA_SHARES
+
+
+def copy_tags(source: av.VideoFrame, target: av.VideoFrame | av.VideoCodecContext) -> None:
+    """Make players show ``target`` in the colours of ``source``, be they HDR or left to a guess."""
+    target.colorspace, target.color_range = source.colorspace, Coding.of(source).colour_range
+    target.color_primaries, target.color_trc = source.color_primaries, source.color_trc
 
 
 def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:

@@ -16,7 +16,7 @@ from mmlt.core.errors import MmltError
 from mmlt.core.files import atomic_path
 from mmlt.core.memory import reuse_large_blocks
 from mmlt.core.video.images import Picture, read_image
-from mmlt.core.video.planes import Coding
+from mmlt.core.video.planes import Coding, copy_tags
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class VideoWriter:
         frame = picture if isinstance(picture, av.VideoFrame) else _as_frame(picture)
         self._time = self._time + 1 / self._fps if time is None else time
         if self._stream is None:
-            self._stream = self._open(frame.width, frame.height, Coding.of(frame))
+            self._stream = self._open(frame)
             self._origin = self._time
         ticks = max(round((self._time - self._origin) * _TICKS), self._ticks + 1)
         # Only the last frame's duration counts, since the others last until the next.
@@ -89,14 +89,15 @@ class VideoWriter:
         while self._waiting:
             self._waiting.popleft().result()
 
-    def _open(self, width: int, height: int, coding: Coding) -> av.VideoStream:
+    def _open(self, first: av.VideoFrame) -> av.VideoStream:
+        width, height, self._coding = first.width, first.height, Coding.of(first)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._container = av.open(str(self._path), 'w', format='mp4', container_options=_MUXER)
         stream = self._container.add_stream('h264', Fraction(self._fps).limit_denominator(1001), _ENCODER)
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = width, height, 'yuv420p'
         stream.time_base = encoder.time_base = Fraction(1, _TICKS)
-        encoder.colorspace, encoder.color_range = coding  # Without these tags, players guess by the size.
+        copy_tags(first, encoder)
         encoder.sample_aspect_ratio = self._pixel_aspect
         encoder.thread_count = max((os.cpu_count() or 1) // 4, 1)  # The model needs the rest.
         if width % 2 or height % 2:
@@ -108,14 +109,9 @@ class VideoWriter:
         return stream
 
     def _encode(self, stream: av.VideoStream, frame: av.VideoFrame, duration: int) -> None:
-        encoder = stream.codec_context
         try:
-            if Coding.of(frame) != (encoder.colorspace, encoder.color_range):  # It changed along the video.
-                frame = frame.reformat(
-                    format=encoder.pix_fmt,
-                    dst_colorspace=encoder.colorspace,
-                    dst_color_range=encoder.color_range,
-                )
+            if Coding.of(frame) != self._coding:  # It changed along the video.
+                frame = _recoded(frame, stream.codec_context.pix_fmt, self._coding)
             for packet in stream.encode(frame):  # The encoder holds no frame back.
                 packet.duration = duration
                 self._container.mux(packet)
@@ -140,11 +136,18 @@ def _as_frame(picture: Picture) -> av.VideoFrame:
     """A copy of a picture's pixels, in the default `Coding`."""
     image = read_image(picture) if isinstance(picture, Path) else np.asarray(picture)
     if image.shape[0] % 2 or image.shape[1] % 2:
-        return av.VideoFrame.from_ndarray(image, format='bgr24').reformat(
-            format='yuv444p', dst_colorspace='ITU601', dst_color_range='MPEG'
-        )
-    planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # quicker than FFmpeg's
-    return av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
+        frame = _recoded(av.VideoFrame.from_ndarray(image, format='bgr24'), 'yuv444p', Coding())
+    else:
+        planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # quicker than FFmpeg's
+        frame = av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
+    frame.colorspace, frame.color_range = Coding()  # Without these tags, players guess by the size.
+    return frame
+
+
+def _recoded(frame: av.VideoFrame, pixel_format: str | None, coding: Coding) -> av.VideoFrame:
+    return frame.reformat(
+        format=pixel_format, dst_colorspace=coding.matrix, dst_color_range=coding.colour_range
+    )
 
 
 def _join_fragments(path: Path) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from av.video.reformatter import ColorRange, Interpolation
 
+from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import Letterbox
 from mmlt.core.structures import Tracks
 from mmlt.core.video import Caption, Mark, TrackPainter, VideoFile, VideoWriter
@@ -14,7 +15,7 @@ from mmlt.core.video.display import Display
 from mmlt.core.video.planes import Coding, bgr_to_yuv, planes_of
 from mmlt.inference.engines.network import Loader
 
-BT709, UNSPECIFIED, BT601, SMPTE240, BT2020 = 1, 2, 6, 7, 9
+BT709, UNSPECIFIED, BT601, SMPTE240, YCGCO, BT2020, HLG = 1, 2, 6, 7, 8, 9, 18
 LIMITED, FULL = ColorRange.MPEG, ColorRange.JPEG
 PLAIN = {
     'untagged': {},
@@ -24,15 +25,28 @@ PLAIN = {
     'jpeg': {'pixels': 'yuvj420p', 'colour_range': FULL},
     'turned and mirrored': {'degrees': 90},
 }
-UNUSUAL = {
-    'smpte240': {'matrix': SMPTE240},
+CONVERTED = {
     'ten bits': {'pixels': 'yuv420p10le'},
+    'ten bits, full range': {'pixels': 'yuv420p10le', 'matrix': BT709, 'colour_range': FULL},
+    'hdr': {'pixels': 'yuv420p10le', 'matrix': BT2020, 'primaries': BT2020, 'transfer': HLG},
+    'jpeg 4:2:2': {'pixels': 'yuvj422p', 'colour_range': FULL},
+    '4:4:4': {'pixels': 'yuv444p', 'matrix': BT709},
+}
+UNUSUAL = CONVERTED | {
+    'smpte240': {'matrix': SMPTE240},
     'odd 4:4:4': {'pixels': 'yuv444p', 'size': (201, 121)},
 }
 
 
 def write_patches(
-    path, size=(200, 120), pixels='yuv420p', matrix=UNSPECIFIED, colour_range=LIMITED, degrees=0
+    path,
+    size=(200, 120),
+    pixels='yuv420p',
+    matrix=UNSPECIFIED,
+    colour_range=LIMITED,
+    degrees=0,
+    primaries=UNSPECIFIED,
+    transfer=UNSPECIFIED,
 ):
     """One frame of strong colours, in which a wrong matrix or range shows. Its rows are padded."""
     colours = np.random.default_rng(0).integers(20, 236, (3, 5, 3), np.uint8)
@@ -42,10 +56,11 @@ def write_patches(
         encoder = stream.codec_context
         (encoder.width, encoder.height), encoder.pix_fmt = size, pixels
         encoder.colorspace, encoder.color_range = matrix, colour_range
+        encoder.color_primaries, encoder.color_trc = primaries, transfer
         if degrees:
             stream.set_display_rotation(degrees, hflip=True)
         frame = av.VideoFrame.from_ndarray(image, format='bgr24').reformat(
-            format=pixels, dst_colorspace=matrix, dst_color_range=colour_range
+            format=pixels, dst_colorspace=BT601 if matrix == YCGCO else matrix, dst_color_range=colour_range
         )
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
@@ -96,6 +111,32 @@ def test_a_drawn_video_shows_what_is_drawn_on_the_image(tmp_path, kind):
     blurred = [cv2.GaussianBlur(image, None, 3) for image in (shown, expected.drawn, np.asarray(picture))]
     assert cv2.absdiff(blurred[0], blurred[1]).max() < cv2.absdiff(blurred[2], blurred[1]).max() / 3
     assert all(map(np.array_equal, before, picture.planes() if before else []))
+
+
+@pytest.mark.parametrize('kind', PLAIN | CONVERTED)
+def test_a_drawn_video_has_the_colour_tags_of_its_source(tmp_path, kind):
+    def tags(path):
+        with av.open(path) as container:
+            frame = next(container.decode(video=0))
+        return frame.colorspace, frame.color_range == FULL, frame.color_primaries, frame.color_trc
+
+    source = write_patches(tmp_path / 'a.mp4', **(PLAIN | CONVERTED)[kind])
+    with VideoWriter(tmp_path / 'b.mp4', 10) as video:
+        video.write(canvas_for(*first_picture(source)).drawn)
+    assert tags(tmp_path / 'b.mp4') == tags(source)
+
+
+def test_colours_that_ffmpeg_cannot_convert_are_named(tmp_path):
+    with pytest.raises(MmltError, match=r'a\.mp4: FFmpeg cannot convert its colours'):
+        list(VideoFile(write_patches(tmp_path / 'a.mp4', matrix=YCGCO)))
+
+
+def test_copies_keep_the_first_size_when_a_video_changes_its_own(tmp_path):
+    parts = [write_patches(tmp_path / f'{n}.h264', size) for n, size in enumerate([(200, 120), (400, 240)])]
+    (tmp_path / 'both.h264').write_bytes(b''.join(part.read_bytes() for part in parts))
+    first, second = (planes_of(frame.picture.copy()) for frame in VideoFile(tmp_path / 'both.h264').frames())
+    for before, after in zip(first, second, strict=True):
+        assert cv2.absdiff(before, after).mean() < 2
 
 
 def test_frames_of_another_coding_or_size_are_converted_to_the_firsts(tmp_path):

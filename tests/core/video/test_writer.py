@@ -11,6 +11,7 @@ import pytest
 
 from mmlt.core.errors import MmltError
 from mmlt.core.video import VideoWriter, open_source
+from mmlt.core.video.planes import BT601
 from tests.blobs import walk
 from tests.conftest import REPO
 from tests.core.video.clips import number_in, numbered
@@ -30,6 +31,7 @@ def test_video_is_h264_in_the_size_rate_and_colours_given(tmp_path, size, pixels
             12,
         )
         assert stream.sample_aspect_ratio == Fraction(4, 3)
+        assert stream.codec_context.colorspace == BT601
     assert path.read_bytes().index(b'moov') < path.read_bytes().index(b'mdat')  # plays while it downloads
     capture = cv2.VideoCapture(str(path))
     assert capture.get(cv2.CAP_PROP_FPS) == pytest.approx(29.97, abs=0.001)
