@@ -4,6 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.decimals import NotPlain, read_decimals
 from mmlt.core.limits import MAX_FILE_BYTES, check_limit
 
 logger = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ _COLUMN_NAMES = (
 )
 _OTHER_NAMES = 'x2', 'y2', 'xmax', 'ymax', 'right', 'bottom', 'cx', 'cy', 'class', 'score', 'conf'
 COLUMNS = ', '.join(names[0] for names in _COLUMN_NAMES)
+_SMALL_FILE = 2**18  # bytes, up to which `read_decimals` is no quicker than NumPy's own parser
 _FRACTIONS = 6, 8  # Scores and visibilities, which may start with a plain 1.
 _DECIMAL_COMMAS_BETWEEN_TABS = re.compile(r'[-"\d.]+(,[\d".]+)?(\t[-"\d.]+(,[\d".]+)?){5,}')
 _NUMBER = re.compile(r'[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)', re.IGNORECASE | re.ASCII)
@@ -58,7 +61,6 @@ def parse_mot_text(path: Path) -> ParsedRows:
     """A row for each line of data."""
     _check_size(path)
     with warnings.catch_warnings(action='ignore', category=UserWarning):  # NumPy warns of empty files.
-        warnings.simplefilter('error', DeprecationWarning)  # Or NumPy before 2.3 reads 1.7 as the integer 1.
         try:
             columns = _read_tidy(path)
         except ValueError:
@@ -80,7 +82,11 @@ def _check_size(path: Path) -> None:
 
 
 def _read_tidy(path: Path) -> list[np.ndarray]:
-    """Integers parse three times as fast as floats, so columns that start with one are tried as such."""
+    """The columns of a file that has only numbers and commas, by the quickest parser that takes them."""
+    if path.stat().st_size > _SMALL_FILE:
+        with suppress(NotPlain):
+            return read_decimals(path)
+    # Integers parse three times as fast as floats, so columns that start with one are tried as such.
     load = partial(np.loadtxt, path, delimiter=',', comments=None, encoding=ENCODING)
     with path.open('rb') as file:
         fields = file.readline(1000).split(b',')

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlt.core.metrics.matching import TIE, in_frame, match_frame, repeats, rivals, solve_and_check
-from mmlt.core.metrics.pairs import Pairs, Terms, expand, spans
+from mmlt.core.metrics.pairs import Pairs, Terms, expand, gather, spans, stable_order
 
 _CONTINUITY_BONUS = 1000
 _FEW_PAIRS = 50  # Up to so many, a frame's open pairs are solved apart from its other boxes.
@@ -52,7 +52,7 @@ def match_clear(close: Pairs) -> ClearMatches:
     steps = _steps(close)
     matched = np.flatnonzero(_match_in_time(close, steps))
     tracks = close.truth.tracks.take(close.rows.take(matched))
-    order = np.argsort(tracks, kind='stable')
+    order = stable_order(tracks)
     matched, tracks = matched.take(order), tracks.take(order)
     same_track = np.diff(tracks, prepend=-1) == 0
     switched = same_track & (np.diff(close.links.take(matched), prepend=0) != 0)
@@ -96,7 +96,7 @@ class _Runs:
     def __init__(self, close: Pairs, steps: np.ndarray) -> None:
         self._close = close
         keys = (close.links.astype(np.int64) << 32) + steps
-        self.order = np.argsort(keys, kind='stable')
+        self.order = stable_order(close.links)  # The pairs are in order of time already.
         self._places = np.empty_like(self.order)
         self._places[self.order] = np.arange(len(keys))
         self._is_last = np.diff(keys.take(self.order), append=-1) != 1
@@ -120,7 +120,7 @@ class _Runs:
 
     def are_free(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Mask of the pairs of which neither box is matched yet."""
-        return self._free_rows.take(rows) & self._free_columns.take(columns)
+        return gather(self._free_rows, rows) & gather(self._free_columns, columns)
 
     def follow_each_other(self, pairs: np.ndarray) -> np.ndarray:
         """Mask of the pairs that come one step after the one listed before them, in the same run."""

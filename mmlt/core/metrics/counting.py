@@ -61,16 +61,15 @@ def count_matches(
     for scored, whole in classes:
         tracks = scored.overlaps.truth.tracks
         is_head = np.bincount(tracks, scored.targets).take(tracks) > head_threshold
-        total, head, tail = (
-            Sums.of(matches, (IdentitySums.of(scored.name, matches),) if by_identity else ())
-            for matches in (
-                whole,
-                _match_group(scored, whole, is_head),
-                _match_group(scored, whole, ~is_head),
-            )
-        )
+        groups = [_match_group(scored, whole, members) for members in (is_head, ~is_head)]
+        total = _sums_of(scored, whole, by_identity)
+        head, tail = (total if group is whole else _sums_of(scored, group, by_identity) for group in groups)
         counts += Counts({scored.name: total}, head, tail)
     return counts
+
+
+def _sums_of(scored: ScoredClass, matches: Matches, by_identity: bool) -> Sums:
+    return Sums.of(matches, (IdentitySums.of(scored.name, matches),) if by_identity else ())
 
 
 def _match_group(scored: ScoredClass, whole: Matches, members: np.ndarray) -> Matches:
@@ -82,7 +81,8 @@ def _match_group(scored: ScoredClass, whole: Matches, members: np.ndarray) -> Ma
     close = scored.overlaps.close
     ignored = close.where((scored.distractors | (scored.targets & ~members)).take(close.rows))
     counted = ~scored.excused
-    counted[ignored.columns[match(ignored, _ONE_MORE_MATCH + ignored.ious).chosen]] = False
+    taken = match(ignored, lambda part: _ONE_MORE_MATCH + part.ious).chosen
+    counted[ignored.columns[taken]] = False
     targets = scored.targets & members
     if np.array_equal(targets, scored.targets) and np.array_equal(counted, scored.counted):
         return whole

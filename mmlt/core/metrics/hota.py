@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mmlt.core.metrics.matching import frame_cells, match
-from mmlt.core.metrics.pairs import EPSILON, Pairs, Terms, rank, spans
+from mmlt.core.metrics.pairs import EPSILON, Pairs, Terms, gather, rank, spans
 
 ALPHAS = np.arange(0.05, 0.99, 0.05)  # The IoU thresholds that the scores are averaged over.
 _BINS = len(ALPHAS) + 1  # A pair passes from none of them to all.
@@ -62,17 +62,15 @@ def _match(pairs: Pairs, lengths: np.ndarray, totals: Callable[[Pairs], np.ndarr
     for part in pairs.batches():
         np.add.at(potential, part.links, part.ious / (totals(part) - part.ious))
     alignment = potential / np.maximum(lengths - potential, EPSILON)
-    chosen, has_ties = [np.empty(0, bool)], False
-    for part in pairs.batches():
-        choice = match(part, alignment.take(part.links) * part.ious)
-        chosen.append(choice.chosen)
-        has_ties |= bool((part.ious[choice.tied] >= ALPHAS[0] - EPSILON).any())
-    return pairs.where(np.concatenate(chosen)), has_ties
+    chosen, tied = match(pairs, lambda part: gather(alignment, part.links) * part.ious)
+    return pairs.where(chosen), bool((pairs.ious[tied] >= ALPHAS[0] - EPSILON).any())
 
 
 def _overlap_totals(pairs: Pairs) -> np.ndarray:
     """(P,) sums of all IoUs of each pair's two boxes."""
-    by_column, by_row = (np.bincount(boxes, pairs.ious).take(boxes) for boxes in (pairs.columns, pairs.rows))
+    by_column, by_row = (
+        gather(np.bincount(boxes, pairs.ious), boxes) for boxes in (pairs.columns, pairs.rows)
+    )
     return by_column + by_row
 
 

@@ -12,22 +12,25 @@ each step leaves less to the next. Take a frame with true boxes A to E, predicti
 
 1. `settle` takes each pair that gains more than all its rivals together: A1 (0.9 > 0.2 + 0.3), B2 and
    E5. C3 is not sure, as 0.7 < 0.6 + 0.7.
-2. If the rows that are left all have different first choices, they get them; likewise the columns. Here C
-   and D both want 3, and both 3 and 4 want C.
+2. What is left falls into groups that share no box. If a group's rows all have different first choices, they
+   get them; likewise the columns. Here C and D both want 3, and both 3 and 4 want C.
 3. SciPy solves the 2 x 2 problem that is left: C4 and D3, for 1.3.
 4. It solves that again with those two made a little worse. Had D4 gained 0.6, the answer would change to C3
    and D4, which shows a tie. Only then is the whole matrix solved, as in TrackEval.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from mmlt.core.metrics.pairs import Pairs, rank, spans
+from mmlt.core.metrics.pairs import Pairs, gather, rank, spans
 from mmlt.core.metrics.solver import solve
+from mmlt.core.threads import map_in_threads
 
 TIE = 1e-9  # Totals closer than this count as equal.
 _PAIRS_A_PROBLEM = 64
+_MAX_SPREAD = 8  # Steps from box to box, after which a whole frame counts as connected.
 
 
 class Choice(NamedTuple):
@@ -37,8 +40,19 @@ class Choice(NamedTuple):
     tied: np.ndarray
 
 
-def match(pairs: Pairs, gains: np.ndarray) -> Choice:
-    """Choose the pairs with the largest total of (P,) positive ``gains``, using no box twice."""
+def match(pairs: Pairs, gains_of: Callable[[Pairs], np.ndarray]) -> Choice:
+    """Choose the pairs with the largest total gain, using no box twice. Two threads share the frames.
+
+    Args:
+        pairs: The candidates.
+        gains_of: Gives the positive gain of each pair in one of their `Pairs.batches`.
+    """
+    nothing = Choice(np.empty(0, bool), np.empty(0, bool))
+    choices = map_in_threads(lambda part: _match_batch(part, gains_of(part)), pairs.batches())
+    return Choice(*map(np.concatenate, zip(nothing, *choices, strict=True)))
+
+
+def _match_batch(pairs: Pairs, gains: np.ndarray) -> Choice:
     if pairs.is_dense:  # No pair stands out in a pile of boxes, so the first steps would be wasted.
         chosen, tied = np.zeros(len(gains), bool), np.ones(len(gains), bool)
     else:
@@ -53,18 +67,33 @@ def match(pairs: Pairs, gains: np.ndarray) -> Choice:
 def _match_unless_tied(pairs: Pairs, gains: np.ndarray) -> Choice:
     tied = np.zeros(len(gains), bool)
     chosen, rest = settle(pairs.rows, pairs.columns, gains, margin=TIE)
-    frames = pairs.truth.frames[pairs.rows[rest]]
-    for choosers, offers in (pairs.rows, pairs.columns), (pairs.columns, pairs.rows):
-        is_first_choice = gains[rest] + TIE >= _best(choosers[rest], gains[rest])
-        wishes = rest[is_first_choice]
+    frames = pairs.truth.frames.take(pairs.rows.take(rest))
+    for sides in (pairs.rows, pairs.columns), (pairs.columns, pairs.rows):
+        choosers, offers = (side.take(rest).astype(np.intp) for side in sides)
+        is_first_choice = gains[rest] + TIE >= _best(choosers, gains[rest])
+        wishes = np.flatnonzero(is_first_choice)
         clashes = repeats(choosers[wishes]) | repeats(offers[wishes])
-        disputed = np.isin(frames, frames[is_first_choice][clashes])
+        disputed = _connected(choosers, offers, wishes[clashes], frames)
         chosen[rest[is_first_choice & ~disputed]] = True
         rest, frames = rest[disputed], frames[disputed]
         if not len(rest):
             return Choice(chosen, tied)
     chosen[rest], tied[rest] = _solve_frames(pairs.rows[rest], pairs.columns[rest], gains[rest], frames)
     return Choice(chosen, tied)
+
+
+def _connected(rows: np.ndarray, columns: np.ndarray, seeds: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """(P,) mask of the pairs that a chain of shared boxes joins to one of the pairs at ``seeds``.
+
+    Where such a chain is very long, all pairs of its frame are taken to be on it.
+    """
+    newest, reached = seeds, np.zeros(len(rows), bool)
+    for _ in range(_MAX_SPREAD):
+        reached[newest] = True
+        newest = np.flatnonzero(~(reached | (_unblocked(rows, newest) & _unblocked(columns, newest))))
+        if not len(newest):
+            return reached
+    return reached | np.isin(frames, frames[newest])
 
 
 def _solve_frames(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, frames: np.ndarray) -> Choice:
@@ -117,7 +146,7 @@ def _unblocked(boxes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """(P,) mask of the pairs whose entry in ``boxes`` belongs to none of the ``chosen`` pairs."""
     free = np.ones(boxes.max(initial=0) + 1, bool)
     free[boxes[chosen]] = False
-    return free.take(boxes)
+    return gather(free, boxes)
 
 
 def in_frame(pairs: Pairs, frame: int) -> slice:
@@ -141,19 +170,19 @@ def match_frame(pairs: Pairs, frame: int, gains: np.ndarray) -> np.ndarray:
 
 def repeats(boxes: np.ndarray) -> np.ndarray:
     """(P,) mask of the pairs whose entry in ``boxes`` another pair has too."""
-    return (np.bincount(boxes) > 1).take(boxes)
+    return gather(np.bincount(boxes) > 1, boxes)
 
 
 def _best(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """(P,) largest gain among the pairs with the same entry in ``boxes``."""
     best = np.zeros(boxes.max(initial=0) + 1)
     np.maximum.at(best, boxes, gains)
-    return best.take(boxes)
+    return gather(best, boxes)
 
 
 def rivals(boxes: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """(P,) total gain of the other pairs with the same entry in ``boxes``."""
-    return np.bincount(boxes, gains).take(boxes) - gains
+    return gather(np.bincount(boxes, gains), boxes) - gains
 
 
 def _renumber(boxes: np.ndarray, problems: np.ndarray) -> np.ndarray:

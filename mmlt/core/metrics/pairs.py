@@ -5,7 +5,7 @@ NumPy, since loading Numba takes longer than scoring MOT17.
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
@@ -15,6 +15,7 @@ import numpy as np
 
 from mmlt.core.limits import MAX_OVERLAPS, check_limit
 from mmlt.core.structures import BoxTable
+from mmlt.core.threads import map_in_threads
 
 EPSILON = np.finfo(float).eps
 MIN_IOU = 0.5  # For CLEAR, the identity metrics and the ignore rules.
@@ -80,7 +81,7 @@ class Pairs:
         rows, columns, ious = map(np.concatenate, zip(*_overlaps(truth, predicted), strict=True))
         true_tracks, predicted_tracks = rank(truth.ids + 1)[1], rank(predicted.ids + 1)[1]
         width = predicted_tracks.max(initial=0) + 1
-        keys, links = rank((true_tracks * np.int64(width)).take(rows) + predicted_tracks.take(columns))
+        keys, links = rank(gather(true_tracks * np.int64(width), rows) + gather(predicted_tracks, columns))
         sides = Side(truth.frames, true_tracks), Side(predicted.frames, predicted_tracks)
         return cls(*sides, rows, columns, ious, links, np.array(np.divmod(keys, width)))
 
@@ -127,10 +128,15 @@ class Pairs:
         """Only the boxes of two masks, and the pairs between them."""
         if truth.all() and predicted.all():
             return self
-        pairs = self.where(truth.take(self.rows) & predicted.take(self.columns))
+        pairs = self.where(gather(truth, self.rows) & gather(predicted, self.columns))
         for boxes, kept in (pairs.rows, truth), (pairs.columns, predicted):
-            boxes[:] = (np.cumsum(kept, dtype=np.int32) - 1).take(boxes)
+            boxes[:] = gather(np.cumsum(kept, dtype=np.int32) - 1, boxes)
         return replace(pairs, truth=self.truth.select(truth), predicted=self.predicted.select(predicted))
+
+
+def gather(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """``values[indices]`` for indices that are known to be in range. Not checking them halves the time."""
+    return values.take(indices, mode='wrap')
 
 
 def rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -143,7 +149,12 @@ def rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     present[values] = True
     distinct, ranks = np.flatnonzero(present), np.empty(top + 1, np.int32)
     ranks[distinct] = np.arange(len(distinct))
-    return distinct, ranks.take(values)
+    return distinct, gather(ranks, values)
+
+
+def stable_order(values: np.ndarray) -> np.ndarray:
+    """``np.argsort(values, kind='stable')`` for non-negative int32. A plain sort is several times as fast."""
+    return np.sort(values.astype(np.int64) << 32 | np.arange(len(values))) & 0xFFFFFFFF
 
 
 def spans(keys: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -160,19 +171,15 @@ def expand(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _overlaps(truth: BoxTable, predicted: BoxTable) -> list[_Found]:
-    """All pairs, in batches. Two threads share the frames, as NumPy releases the interpreter meanwhile."""
+    """All pairs, in batches. Two threads share the frames."""
 
     def sweep(frames: tuple[int, int]) -> list[_Found]:
         true, other = (slice(*table.frames.searchsorted(frames)) for table in (truth, predicted))
         return list(_within_limit(_sweep(truth, true, predicted, other)))
 
     nothing = _Found(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
-    with ThreadPoolExecutor(2) as pool:
-        parts = pool.map(sweep, _stretches(truth.frames[::_SWEPT_BOXES]))
-        try:
-            return [nothing, *_within_limit(chain.from_iterable(parts))]
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with closing(map_in_threads(sweep, _stretches(truth.frames[::_SWEPT_BOXES]))) as parts:
+        return [nothing, *_within_limit(chain.from_iterable(parts))]
 
 
 def _sweep(truth: BoxTable, true: slice, predicted: BoxTable, other: slice) -> Iterator[_Found]:
@@ -180,8 +187,10 @@ def _sweep(truth: BoxTable, true: slice, predicted: BoxTable, other: slice) -> I
     true_lefts, true_rights = _on_one_axis(truth, true)
     lefts, rights = _on_one_axis(predicted, other)
     order = np.argsort(lefts)
-    starts = np.searchsorted(np.maximum.accumulate(rights.take(order)), true_lefts)
-    stops = np.searchsorted(lefts.take(order), true_rights, 'right')
+    by_left = np.argsort(true_lefts)  # Searching for keys in order is quicker.
+    starts, stops = np.empty((2, len(by_left)), np.intp)
+    starts[by_left] = np.maximum.accumulate(rights.take(order)).searchsorted(true_lefts.take(by_left))
+    stops[by_left] = lefts.take(order).searchsorted(true_rights.take(by_left), 'right')
     counts = np.maximum(stops - starts, 0)
 
     order += other.start
@@ -192,13 +201,13 @@ def _sweep(truth: BoxTable, true: slice, predicted: BoxTable, other: slice) -> I
         columns = expand(starts[start:stop], counts[start:stop])
         heights = _shared_length(first[1::2], second[1::2], rows, columns)
         kept = np.flatnonzero(heights > 0)
-        rows, columns = rows.take(kept), columns.take(kept)
-        shared = _shared_length(first[::2], second[::2], rows, columns) * heights.take(kept)
+        rows, columns, heights = (gather(values, kept) for values in (rows, columns, heights))
+        shared = _shared_length(first[::2], second[::2], rows, columns) * heights
         kept = np.flatnonzero(shared > EPSILON)
-        rows, columns, shared = rows.take(kept), columns.take(kept), shared.take(kept)
-        union = first_area.take(rows) + second_area.take(columns) - shared
+        rows, columns, shared = (gather(values, kept) for values in (rows, columns, shared))
+        union = gather(first_area, rows) + gather(second_area, columns) - shared
         yield _Found(
-            (rows + true.start).astype(np.int32), order.take(columns).astype(np.int32), shared / union
+            (rows + true.start).astype(np.int32), gather(order, columns).astype(np.int32), shared / union
         )
 
 
@@ -225,6 +234,6 @@ def _shared_length(
     first: np.ndarray, second: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
     """(P,) lengths that pairs of (2, N) intervals share; negative for those apart."""
-    end = np.minimum(first[1].take(rows), second[1].take(columns))
-    end -= np.maximum(first[0].take(rows), second[0].take(columns))
+    end = np.minimum(gather(first[1], rows), gather(second[1], columns))
+    end -= np.maximum(gather(first[0], rows), gather(second[0], columns))
     return end

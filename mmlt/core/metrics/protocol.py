@@ -102,7 +102,7 @@ def _apply_rules(name: str, truth: BoxTable, results: BoxTable, sequence: VideoS
     excused = _excused_if_unmatched(predicted, truth, dialect)
     on_distractor = np.zeros(len(predicted), bool)
     if with_distractor.any() or excused.any():
-        chosen = match(close, close.ious).chosen
+        chosen = match(close, lambda part: part.ious).chosen
         on_distractor[close.columns[chosen & with_distractor]] = True
         excused[close.columns[chosen]] = False
     if dialect.skips_absent and not targets.any():

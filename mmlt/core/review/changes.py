@@ -45,7 +45,7 @@ def _shared_false(first: History, second: History) -> tuple[np.ndarray, np.ndarr
     """Masks of the false boxes that match a false box of the other result."""
     ours, theirs = np.flatnonzero(~first.matched), np.flatnonzero(~second.matched)
     close = Pairs.between(first.table[ours], second.table[theirs]).close
-    paired = close.where(match(close, close.ious).chosen)
+    paired = close.where(match(close, lambda part: part.ious).chosen)
     in_first, in_second = np.zeros(len(first.table), bool), np.zeros(len(second.table), bool)
     in_first[ours[paired.rows]] = in_second[theirs[paired.columns]] = True
     return in_first, in_second

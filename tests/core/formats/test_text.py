@@ -4,6 +4,7 @@ import pytest
 from mmlt.core import limits
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import find_sequences, read_results
+from mmlt.core.formats import text as mot_text
 from tests.mot_files import WALKERS, as_text, write_file, write_sequence
 
 CLEAN = as_text(WALKERS)
@@ -36,10 +37,11 @@ def read(folder, rows, **info):
 
 
 @pytest.mark.parametrize('variation', VARIATIONS)
-def test_variations_give_the_clean_result(tmp_path, variation):
-    np.testing.assert_equal(
-        vars(read(tmp_path / 'a', VARIATIONS[variation])), vars(read(tmp_path / 'b', CLEAN))
-    )
+@pytest.mark.parametrize('small_file', [mot_text._SMALL_FILE, 0], ids=['small', 'as if large'])
+def test_variations_give_the_clean_result(tmp_path, monkeypatch, variation, small_file):
+    clean = read(tmp_path / 'clean', CLEAN)
+    monkeypatch.setattr(mot_text, '_SMALL_FILE', small_file)
+    np.testing.assert_equal(vars(read(tmp_path / 'varied', VARIATIONS[variation])), vars(clean))
 
 
 def test_rows_are_sorted_by_frame_and_coordinates_pass_unchanged(tmp_path):
