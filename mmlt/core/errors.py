@@ -12,3 +12,8 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     names = list(names)
     rest = f' and {len(names) - most} more' if len(names) > most else ''
     return ', '.join(map(str, names[:most])) + rest
+
+
+def first_line(error: Exception) -> str:
+    """The gist of a library's error, whose other lines are advice that does not apply to mmlt."""
+    return str(error).strip().partition('\n')[0].removesuffix('.')

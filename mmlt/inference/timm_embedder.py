@@ -7,7 +7,7 @@ import numpy as np
 import timm
 import torch
 
-from mmlt.core.errors import MmltError
+from mmlt.core.errors import MmltError, first_line
 from mmlt.ops.device import choose_device, describe_device
 
 logger = logging.getLogger(__name__)
@@ -34,10 +34,9 @@ class TimmEmbedder:
         try:
             network = timm.create_model(architecture, pretrained=True, num_classes=0)
         except Exception as error:  # timm and the hub share no base class
-            reason = str(error).strip().partition('\n')[0]
             raise MmltError(
-                f'Could not load the weights of {name} ({reason}). Check the name and the connection, or '
-                'use the appearance colour, which needs no download.'
+                f'Could not load the weights of {name} ({first_line(error)}). Check the name and the '
+                'connection, or use the appearance colour, which needs no download.'
             ) from error
         config = network.pretrained_cfg
         self._size = tuple(config['input_size'][:0:-1]) if config.get('fixed_input_size') else _CROP_SIZE

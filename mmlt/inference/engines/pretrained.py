@@ -8,7 +8,7 @@ import torch
 import transformers
 from torch import nn
 
-from mmlt.core.errors import MmltError
+from mmlt.core.errors import MmltError, first_line
 
 
 def load_pretrained(name: str) -> tuple[Any, Any]:
@@ -85,10 +85,9 @@ def _reading(name: str) -> Iterator[None]:
     except MmltError:
         raise
     except Exception as error:  # transformers and the hub share no base class
-        reason = str(error).strip().partition('\n')[0]
         raise MmltError(
-            f'Could not load {name} as a transformers object detector ({reason}) Check the name and the '
-            'connection, or give a folder that save_pretrained wrote.'
+            f'Could not load {name} as a transformers object detector ({first_line(error)}). Check the name '
+            'and the connection, or give a folder that save_pretrained wrote.'
         ) from error
 
 
