@@ -11,7 +11,9 @@ import onnx
 
 from mmlt.apis.clips import Location, Selection, find_clips
 from mmlt.core.errors import MmltError
+from mmlt.core.formats.playback import open_sequence
 from mmlt.core.letterbox import Letterbox
+from mmlt.core.sequence import VideoSequence
 from mmlt.core.telemetry import disable_telemetry
 from mmlt.inference.engines.onnx import OnnxNetwork
 
@@ -21,15 +23,15 @@ from onnxruntime import quantization  # noqa: E402  It reads that switch as it s
 CALIBRATION_FRAMES = 32
 
 
-def find_calibration_videos(sources: Sequence[Location]) -> list[Location]:
-    """The stored videos at or under ``sources``."""
-    videos = [clip.location for clip in find_clips(sources, Selection())]
-    if not videos or any(isinstance(video, str | int) for video in videos):
+def find_calibration_videos(sources: Sequence[Location]) -> list[VideoSequence]:
+    """The stored videos at or under ``sources``. Of more than `CALIBRATION_FRAMES`, an even spread."""
+    clips = find_clips(sources, Selection())
+    if not clips or any(isinstance(clip.location, str | int) for clip in clips):
         raise MmltError('int8 is calibrated on stored frames. Give a video file or a folder of images.')
-    return videos
+    return [clip.as_sequence() for clip in clips[:: math.ceil(len(clips) / CALIBRATION_FRAMES)]]
 
 
-def quantize(path: Path, videos: list[Location]) -> None:
+def quantize(path: Path, videos: list[VideoSequence]) -> None:
     """Have the convolutions of the export at ``path`` compute in int8.
 
     Their inputs and weights get ONNX's standard pairs of QuantizeLinear and DequantizeLinear. Scores, boxes
@@ -45,6 +47,8 @@ def quantize(path: Path, videos: list[Location]) -> None:
             op_types_to_quantize=['Conv', 'MaxPool'],
             nodes_to_quantize=_dense_layers(onnx.load(source).graph),
             per_channel=True,
+            # Without VNNI, a CPU adds pairs of products in 16 bits. Weights of 7 bits cannot overflow that.
+            reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
             extra_options={
@@ -77,13 +81,11 @@ class _Frames(quantization.CalibrationDataReader):
         return next(self._inputs, None)
 
 
-def _inputs(network: OnnxNetwork, videos: list[Location]) -> Iterator[dict[str, np.ndarray]]:
+def _inputs(network: OnnxNetwork, videos: list[VideoSequence]) -> Iterator[dict[str, np.ndarray]]:
     """The graph's inputs for about `CALIBRATION_FRAMES` frames, spread evenly over the videos."""
-    videos = videos[:: math.ceil(len(videos) / CALIBRATION_FRAMES)]
     for video in videos:
-        with find_clips([video], Selection())[0].open() as source:
-            stride = math.ceil((source.length or 1) * len(videos) / CALIBRATION_FRAMES)
-        with find_clips([video], Selection(stride=stride))[0].open() as source:
+        stride = math.ceil(len(video.pictured_frames) * len(videos) / CALIBRATION_FRAMES)
+        with open_sequence(Selection(stride=stride).of_sequence(video)) as source:
             letterbox = Letterbox(source.size, network.settings.input_size)
             for frame in source.frames():
                 image = network.loader.load([network.loader.read(frame.picture, letterbox)], letterbox)

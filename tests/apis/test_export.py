@@ -154,7 +154,10 @@ def test_each_rank_asks_onnxruntime_for_its_own_gpu(export, monkeypatch):
 def test_an_int8_export_tracks_nearly_as_its_checkpoint_does(trained, scene, tmp_path, monkeypatch):
     path = tmp_path / 'int8.onnx'
     assert main(['export', str(trained), str(path), '--int8', str(scene)]) == 0
-    assert {node.domain for node in onnx.load(path).graph.node} == {''}
+    graph = onnx.load(path).graph
+    assert {node.domain for node in graph.node} == {''}
+    weights = [onnx.numpy_helper.to_array(w) for w in graph.initializer if w.data_type == w.INT8]
+    assert 2 * 255 * max(int(abs(w).max()) for w in weights) in range(2**14, 2**15)  # a sum without VNNI
     assert sorted(file.suffix for file in tmp_path.iterdir()) == ['.jsonl', '.onnx']
     expected = run(trained, frames_of(scene, 6))
     monkeypatch.delenv('MMLT_OPENVINO')
