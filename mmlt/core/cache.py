@@ -80,16 +80,22 @@ def folders_by_kind() -> dict[str, list[Path]]:
     return kinds
 
 
+def stamp_of(file: Path) -> str:
+    """Text that changes whenever the file does."""
+    status = file.stat()
+    # Archives and copies can give two models of one size the same mtime. Nothing can set the ctime.
+    return f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {file}'
+
+
 def file_digests(folder: Path, files: Iterable[Path]) -> list[str]:
-    """Content hashes, which are remembered under ``folder`` until a file's size or time changes."""
+    """Content hashes, which are remembered under ``folder`` until a file's `stamp_of` changes."""
     index = asset_path('digests', '.json', str(folder.resolve()))
     known = {}
     with suppress(OSError, ValueError):
         known = json.loads(index.read_bytes())
     digests, fresh = [], {}
     for file in files:
-        status = file.stat()
-        stamp = f'{status.st_size} {status.st_mtime_ns} {file}'
+        stamp = stamp_of(file)
         if stamp not in known:
             with file.open('rb') as stream:
                 known[stamp] = fresh[stamp] = hashlib.file_digest(stream, 'sha256').hexdigest()[:32]

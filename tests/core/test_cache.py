@@ -21,8 +21,10 @@ def test_digests_follow_content_and_not_names(tmp_path):
     files = [tmp_path / 'a', tmp_path / 'b']
     for file in files:
         file.write_text('same')
+        os.utime(file, ns=(1, 1))
     first, second = cache.file_digests(tmp_path, files)
     assert first == second
+    time.sleep(0.02)  # a tick of the file system's clock
     files[1].write_text('edit')
     os.utime(files[1], ns=(1, 1))
     assert [digest == first for digest in cache.file_digests(tmp_path, files)] == [True, False]
