@@ -9,7 +9,6 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
-from unittest.mock import patch
 
 import numpy as np
 
@@ -131,6 +130,8 @@ class OCSORTAssociator(MMDetAssociator):
     vel_delta_t: int = setting(3)
 
     def _build(self, **shared: Any) -> Any:
+        from unittest.mock import patch
+
         from mmdet.models.trackers import OCSORTTracker
 
         # Its base class refuses to start without motmetrics, which OC-SORT never calls.

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from mmlt.core.assignment import assign
 from mmlt.core.association.offline.appearance import AppearanceScale, mean_embeddings
@@ -223,6 +222,8 @@ def _robust_cost(deviations: np.ndarray) -> np.ndarray:
 
 def _nearby(ends: _Side, starts: _Side, waits: tuple[float, ...]) -> list[np.ndarray]:
     """For each wait, a (T, K) table of the starts nearest in space and time to where each end is by then."""
+    from scipy.spatial import KDTree  # Online tracking imports this module too, and need not wait for SciPy.
+
     unit = np.median(starts.motion.boxes[:, 2:], axis=0)
 
     def points(boxes: np.ndarray, times: np.ndarray) -> np.ndarray:
