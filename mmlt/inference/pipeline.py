@@ -160,6 +160,7 @@ def observe(
     if source.live:
         chunks = ([read(frame)] for frame in source.frames())
     else:
+        detector.expect_batches()
         chunks = batches(source.frames(), read, detector.batch_size)
     with closing(chunks):
         for chunk in chunks:

@@ -1,7 +1,10 @@
 """Track videos, folders of images, sequences, a camera or a stream, with any detector."""
 
 import argparse
+import atexit
+import gc
 import logging
+import sys
 
 from mmlt.cli.options.tracking import (
     MODEL_HELP,
@@ -10,6 +13,7 @@ from mmlt.cli.options.tracking import (
     add_tracking_options,
     tracking_options,
 )
+from mmlt.core.garbage import lasting_objects
 from mmlt.core.locations import existing_path, is_live, refuse_missing_model
 
 
@@ -28,7 +32,8 @@ def run(args: argparse.Namespace) -> None:
             existing_path(source)
     if not args.imports:  # A user's detector may go by any name.
         refuse_missing_model(args.model)
-    from mmlt.apis.track import track
+    with lasting_objects():
+        from mmlt.apis.track import track
 
     logging.getLogger('mmlt').setLevel(logging.INFO)  # on every rank, since each has videos of its own
     track(
@@ -41,3 +46,6 @@ def run(args: argparse.Namespace) -> None:
         formats=args.formats,
         **tracking_options(args),
     )
+    # On its way out, Python takes up to half a second to collect the objects that Numba has made.
+    if 'torch' not in sys.modules:  # Its Triton would report those that are left as leaks.
+        atexit.register(gc.freeze)

@@ -162,6 +162,9 @@ class VideoDetector:
         self._min_score = min_score
         self._wants_images = wants_images
 
+    def expect_batches(self) -> None:
+        """Learn that the frames will come from a file, before the first one is read."""
+
     def read(self, picture: Picture) -> Any:
         """Get one frame ready for `submit`. Any thread may call this."""
         image = decoded(picture, self._size)

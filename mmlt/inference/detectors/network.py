@@ -3,19 +3,24 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mmlt.core import cache
 from mmlt.core.letterbox import Letterbox
 from mmlt.core.limits import check_image_size
 from mmlt.core.structures import Detections
 from mmlt.core.video.images import Picture
 from mmlt.inference.detectors.base import Detector, DetectorOptions, Observation, VideoDetector
+from mmlt.inference.engines.exported import GraphNetwork
 from mmlt.inference.engines.network import Network, Outputs
 from mmlt.inference.suppression import suppress
 
 logger = logging.getLogger(__name__)
+
+_REFERENCE_HARDWARE = 'the CPU, float32'  # Other engines and precisions give slightly different outputs.
 
 
 class NetworkDetector(Detector):
@@ -34,9 +39,14 @@ class NetworkDetector(Detector):
         self.lag = int(settings.paired)
         self.hardware = network.hardware
 
-    def version_of(self, weights: list[str]) -> list[Any]:
-        """`version`, given the digest of the file that the network came from."""
-        return weights if self.options.input_size is None else [*weights, list(self.options.input_size)]
+    def version_of(self, file: Path) -> list[Any]:
+        """`version`, given the file that the network came from."""
+        version: list[Any] = [*cache.file_digests(file.parent, [file])]
+        if self.options.input_size:
+            version.append(list(self.options.input_size))
+        if self.hardware != _REFERENCE_HARDWARE:
+            version.append(self.hardware)
+        return version
 
     def start(self, size: tuple[int, int], min_score: float, wants_images: bool) -> 'NetworkVideoDetector':
         return NetworkVideoDetector(self, size, min_score, wants_images)
@@ -55,6 +65,10 @@ class NetworkVideoDetector(VideoDetector):
         self._memory: Any = None
         self._images: deque[np.ndarray] = deque()
         self._has_warned = False
+
+    def expect_batches(self) -> None:
+        if isinstance(self._network, GraphNetwork):
+            self._network.expect_batches(self._letterbox.input_size)
 
     def read(self, picture: Picture) -> Any:
         return self._network.loader.read(picture, self._letterbox)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmlt.core import cache
 from mmlt.core.errors import MmltError
 from mmlt.core.letterbox import padded
 from mmlt.core.outputs import check_output, output
@@ -36,7 +35,7 @@ class OnnxDetector(NetworkDetector):
 
     @property
     def version(self) -> Any:
-        return self.version_of(cache.file_digests(self._path.parent, [self._path]))
+        return self.version_of(self._path)
 
     def check_save(self, path: Path) -> None:
         if not self.matches(str(path)):

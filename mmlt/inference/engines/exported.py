@@ -120,6 +120,9 @@ class GraphNetwork(ABC):
     def _start(self, inputs: dict[str, np.ndarray]) -> Callable[[], Outputs]:
         """Begin on one frame, and give what waits for its outputs."""
 
+    def expect_batches(self, size: tuple[int, int]) -> None:  # noqa: B027  Not every engine needs to.
+        """Begin to get ready for a file's frames, which have this (width, height) once letterboxed."""
+
     def run(
         self, images: np.ndarray, memory: _Memory | None, return_images: bool, min_score: float = 0.0
     ) -> tuple[Callable[[], Outputs], _Memory | None]:

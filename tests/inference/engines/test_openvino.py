@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -11,8 +12,9 @@ from torchvision.ops import deform_conv2d
 
 from mmlt import Tracker
 from mmlt.core import cache
+from mmlt.core.errors import MmltError
 from mmlt.engine.checkpoint import load_model
-from mmlt.inference.engines.openvino import convert, ov, store
+from mmlt.inference.engines.openvino import convert, ov, store, winograd
 from mmlt.inference.engines.openvino.deform import DeformSamples
 from mmlt.inference.engines.openvino.network import OpenVinoNetwork
 from mmlt.inference.engines.openvino.precision import lower_to_bfloat16
@@ -89,6 +91,20 @@ def test_upsampling_keeps_its_result_and_other_paddings_are_left_alone(scale, pa
     assert ('DepthToSpace' in {node.get_type_name() for node in graph.get_ops()}) == (padding > 0)
     expected = F.conv_transpose2d(x, weight, None, scale, padding, groups=3)
     np.testing.assert_allclose(evaluate(graph, x.numpy()), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ('size', 'stride', 'is_replaced'),
+    [((28, 32), 1, True), ((25, 31), 1, True), ((1, 200), 1, True), ((8, 8), 1, False), ((28, 32), 2, False)],
+)
+def test_winograds_convolution_gives_torchs_result(size, stride, is_replaced):
+    torch.manual_seed(0)
+    x, weight = torch.randn(1, 128, *size), torch.randn(131, 128, 3, 3) / 34
+    image = ops.parameter(list(x.shape), np.float32)
+    graph = ov.Model([ops.convolution(image, weight.numpy(), [stride] * 2, [1, 1], [1, 1], [1, 1])], [image])
+    winograd.replace_convolutions(graph)
+    assert ('MatMul' in {node.get_type_name() for node in graph.get_ops()}) == is_replaced
+    np.testing.assert_allclose(evaluate(graph, x.numpy()), F.conv2d(x, weight, None, stride, 1), atol=2e-4)
 
 
 def test_only_convolutions_and_the_maps_between_them_are_lowered():
@@ -188,7 +204,45 @@ def test_a_model_that_converts_wrongly_runs_on_torch(conversions, monkeypatch, c
     found = {'boxes': np.zeros((1, 1, 4)), 'scores': np.full((1, 1), 0.9)}
     monkeypatch.setattr(convert, 'convert', lambda *_: convert._check_best_candidate(found, expected))
     assert Tracker(STORED / 'model.pth').detector.hardware == 'the CPU, float32'
-    assert 'does not convert' in caplog.text
+    monkeypatch.setattr(convert, 'convert', lambda *_: pytest.fail('It was converted again.'))
+    assert Tracker(STORED / 'model.pth').detector.hardware == 'the CPU, float32'
+    assert caplog.text.count("does not convert to OpenVINO (its scores differ from PyTorch's)") == 2
+
+
+def test_ctrl_c_is_not_taken_for_a_failed_conversion(monkeypatch, tmp_path):
+    def interrupted(call, rule=convert._nan_to_num):
+        os.kill(os.getpid(), signal.SIGINT)
+        return rule(call)
+
+    class Cleaning(torch.nn.Module):
+        def forward(self, images, min_score):
+            return min_score.nan_to_num()
+
+    monkeypatch.setenv('MMLT_CACHE', str(tmp_path))
+    export = torch.export.export
+    monkeypatch.setattr(torch.export, 'export', lambda _, inputs, **__: export(Cleaning(), inputs))
+    monkeypatch.setattr(convert, '_nan_to_num', interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        Tracker(STORED / 'model.pth')
+    assert 'graphs' not in cache.folders_by_kind()
+
+
+def test_a_checkpoint_that_is_replaced_meanwhile_gets_no_graph(conversions, monkeypatch, tmp_path):
+    def load_and_replace(path, device):
+        model = load_model(path, device)
+        path.write_bytes(b'the next epoch')
+        return model
+
+    monkeypatch.setattr('mmlt.engine.checkpoint.load_model', load_and_replace)
+    with pytest.raises(MmltError, match='was replaced'):
+        Tracker(shutil.copy(STORED / 'model.pth', tmp_path))
+    assert not conversions
+
+
+def test_stored_outputs_are_not_shared_between_engines(conversions, monkeypatch):
+    fast = Tracker(STORED / 'model.pth').detector.version
+    monkeypatch.setenv('MMLT_OPENVINO', '0')
+    assert Tracker(STORED / 'model.pth').detector.version != fast
 
 
 def test_a_users_part_runs_as_written_even_in_place_of_a_cached_one(trained, conversions, monkeypatch):

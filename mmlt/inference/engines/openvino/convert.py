@@ -1,5 +1,6 @@
 """From a tracker on PyTorch to an OpenVINO graph, in a third of the time that going through ONNX takes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,15 @@ def convert(model: Any, input_size: tuple[int, int] | None, source: Path) -> ov.
     for name, layer in list(step.named_modules()):
         if isinstance(layer, DeformConv):
             step.set_submodule(name, _SampledDeformConv(layer))
+    # Only the sides of an image or a map can be free.
+    shapes = [
+        [*x.shape[:2], -1, -1] if dynamic_shapes and x.ndim == 4 else [*x.shape] for x in inputs.values()
+    ]
     with quiet_conversion():
         program = torch.export.export(step, tuple(inputs.values()), dynamic_shapes=dynamic_shapes)
-        # Only the sides of an image or a map can be free.
-        shapes = [
-            [*x.shape[:2], -1, -1] if dynamic_shapes and x.ndim == 4 else [*x.shape] for x in inputs.values()
-        ]
-        graph = _translate(program, shapes)
+        # Only the main thread gets Ctrl-C, which OpenVINO would take for an operator that does not convert.
+        with ThreadPoolExecutor(1) as thread:
+            graph = thread.submit(_translate, program, shapes).result()
     for port, name in zip([*graph.inputs, *graph.outputs], [*inputs, *expected], strict=True):
         port.get_tensor().set_names({name})
     graph.set_rt_info(step.metadata(input_size).to_json(), METADATA_PATH)

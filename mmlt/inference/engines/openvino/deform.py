@@ -4,22 +4,18 @@ OpenVINO's own deformable convolution works only in float32. With the samples la
 other half is a matrix product, which runs in bfloat16. `mmlt.ops.deform_conv` defines the operation.
 """
 
-from typing import Any
-
 import numpy as np
 
 from mmlt.core.jit import compiled
 from mmlt.inference.engines.openvino import ov
+from mmlt.inference.engines.openvino.operator import Operator
 
 
-class DeformSamples(ov.Op):
+class DeformSamples(Operator):
     """From an image (1, H, W, C), offsets (1, H, W, 18) and masks (1, H, W, 9) to columns (1, H, W, 9 C).
 
     The columns have the image's type, float32 or bfloat16. The offsets and the masks are float32.
     """
-
-    def __init__(self, inputs: Any = None) -> None:
-        super().__init__(self, inputs)
 
     def validate_and_infer_types(self) -> None:
         image = self.get_input_partial_shape(0)
@@ -29,15 +25,6 @@ class DeformSamples(ov.Op):
         elif image.rank.is_static:
             shape[3] = -1
         self.set_output_type(0, self.get_input_element_type(0), shape)
-
-    def clone_with_new_inputs(self, inputs: Any) -> 'DeformSamples':
-        return DeformSamples(inputs)
-
-    def visit_attributes(self, visitor: Any) -> bool:
-        return True
-
-    def has_evaluate(self) -> bool:
-        return True
 
     def evaluate(self, outputs: list[ov.Tensor], inputs: list[ov.Tensor]) -> bool:
         image, offsets, masks, columns = (tensor.data[0] for tensor in (*inputs, *outputs))

@@ -17,12 +17,16 @@ from mmlt.inference.engines.openvino import ov
 from mmlt.inference.engines.openvino.deform import DeformSamples
 from mmlt.inference.engines.openvino.precision import lower_to_bfloat16
 from mmlt.inference.engines.openvino.upsampling import replace_upsampling
+from mmlt.inference.engines.openvino.winograd import replace_convolutions
 
 #: Where a graph has its `Metadata`. OpenVINO puts an ONNX file's there.
 METADATA_PATH = ['framework', METADATA_KEY]
 
 _MAX_STREAMS = 4  # Each holds the memory of a whole forward pass.
+_MAX_WINOGRAD_THREADS = 2  # for one frame. Winograd's transforms run on one, while the others wait.
 _OLDER_ISAS = 'SSE41', 'AVX', 'AVX2', 'AVX2_VNNI', 'AVX512_CORE', 'AVX512_CORE_VNNI'  # in oneDNN's words
+
+_Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 def read_graph(path: Path) -> ov.Model:
@@ -58,6 +62,12 @@ class OpenVinoNetwork(GraphNetwork):
         self._last_batch = 0
         self._is_batched = False
 
+    def expect_batches(self, size: tuple[int, int]) -> None:
+        width, height = size
+        self._last_batch = self._streams
+        blank = np.empty((1, 3, height, width), np.uint8)
+        self._runner_for(self.inputs_for(blank, None, 0), self._streams)
+
     def run(
         self, images: np.ndarray, memory: Any, return_images: bool, min_score: float = 0.0
     ) -> tuple[Callable[[], Outputs], Any]:
@@ -67,8 +77,10 @@ class OpenVinoNetwork(GraphNetwork):
         return super().run(images, memory, return_images, min_score)
 
     def _start(self, inputs: dict[str, np.ndarray]) -> Callable[[], Outputs]:
-        shapes = tuple((name, array.shape) for name, array in inputs.items())
-        return self._runner(shapes, self._streams if self._is_batched else 1).start(inputs)
+        return self._runner_for(inputs, self._streams if self._is_batched else 1).start(inputs)
+
+    def _runner_for(self, inputs: dict[str, np.ndarray], streams: int) -> '_Runner':
+        return self._runner(tuple((name, array.shape) for name, array in inputs.items()), streams)
 
 
 class _StreamLoader(Loader):
@@ -82,37 +94,41 @@ class _StreamLoader(Loader):
 class _Runner:
     """A graph that is compiled for inputs of these shapes, and for ``streams`` frames at once.
 
-    Python's threads wait for it. OpenVINO's own asynchronous requests hold the GIL when they are dropped
-    unfinished, and `DeformSamples` needs the GIL to finish.
+    Python's threads compile it and wait for it. OpenVINO's own asynchronous requests hold the GIL when they
+    are dropped unfinished, and an `Operator` needs the GIL to finish.
     """
 
-    def __init__(
-        self, graph: ov.Model, precision: str, shapes: tuple[tuple[str, tuple[int, ...]], ...], streams: int
-    ) -> None:
+    def __init__(self, graph: ov.Model, precision: str, shapes: _Shapes, streams: int) -> None:
         self._names = [port.any_name for port in graph.outputs]  # Compiling adds others.
-        graph = graph.clone()
-        graph.reshape({name: list(shape) for name, shape in shapes})
-        replace_upsampling(graph)
-        if precision == 'bfloat16':
-            lower_to_bfloat16(graph)
-        settings = {
-            # "dynamic" keeps the types that the graph states.
-            'INFERENCE_PRECISION_HINT': 'dynamic' if precision == 'bfloat16' else 'f32',
-            'INFERENCE_NUM_THREADS': cpu_threads(),
-            'NUM_STREAMS': streams,
-            'ENABLE_CPU_PINNING': False,  # Other threads and processes share the cores.
-        }
-        self._compiled = _core().compile_model(graph, 'CPU', settings)
         self._threads = ThreadPoolExecutor(streams)
         self._of_thread = threading.local()
+        self._compiled = self._threads.submit(_compile, graph.clone(), precision, shapes, streams)
 
     def start(self, inputs: dict[str, np.ndarray]) -> Callable[[], Outputs]:
         return self._threads.submit(self._infer, inputs).result
 
     def _infer(self, inputs: dict[str, np.ndarray]) -> Outputs:
         if not hasattr(self._of_thread, 'request'):
-            self._of_thread.request = self._compiled.create_infer_request()
+            self._of_thread.request = self._compiled.result().create_infer_request()
         return dict(zip(self._names, self._of_thread.request.infer(inputs).values(), strict=True))
+
+
+def _compile(graph: ov.Model, precision: str, shapes: _Shapes, streams: int) -> ov.CompiledModel:
+    """Rewrite ``graph`` for speed, in place, and compile it."""
+    graph.reshape({name: list(shape) for name, shape in shapes})
+    replace_upsampling(graph)
+    if precision == 'bfloat16':
+        lower_to_bfloat16(graph)
+    elif precision == 'float32' and cpu_threads() <= _MAX_WINOGRAD_THREADS * streams:
+        replace_convolutions(graph)
+    settings = {
+        # "dynamic" keeps the types that the graph states.
+        'INFERENCE_PRECISION_HINT': 'dynamic' if precision == 'bfloat16' else 'f32',
+        'INFERENCE_NUM_THREADS': cpu_threads(),
+        'NUM_STREAMS': streams,
+        'ENABLE_CPU_PINNING': False,  # Other threads and processes share the cores.
+    }
+    return _core().compile_model(graph, 'CPU', settings)
 
 
 def _precision_for(graph: ov.Model, float32: bool) -> str:

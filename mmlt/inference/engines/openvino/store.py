@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -20,11 +20,12 @@ LIBRARIES = 'torch', 'torchvision', 'timm', 'transformers', 'mmcv', 'mmdet', 'mm
 _FOLDERS = 'models', 'ops', 'engine', 'inference/engines'
 
 _KEPT_GRAPHS = 8  # Each is as large as its model's weights.
-_FILE = 'graph.xml'  # OpenVINO keeps the weights beside it.
+_GRAPH = 'graph.xml'  # OpenVINO keeps the weights beside it.
+_FAILURE = 'failure.txt'
 
 
 class StoredGraph:
-    """The cache's place for the graph that today's code makes from ``ingredients``."""
+    """The cache's place for the graph that today's code makes from ``ingredients``, or for why it cannot."""
 
     def __init__(self, *ingredients: Any) -> None:
         self._folder = cache.asset_path('graphs', '', *ingredients, *_code_versions())
@@ -32,28 +33,44 @@ class StoredGraph:
     def read(self) -> ov.Model | None:
         """The graph, unless it is missing or damaged."""
         try:
-            graph = read_graph(self._folder / _FILE)
+            graph = read_graph(self._folder / _GRAPH)
         except RuntimeError:
             return None
         with suppress(OSError):
             os.utime(self._folder)
         return graph
 
+    def read_failure(self) -> str | None:
+        """What `write_failure` kept, if anything."""
+        with suppress(OSError):
+            return (self._folder / _FAILURE).read_text('utf-8')
+        return None
+
     def write(self, graph: ov.Model) -> None:
         """Keep ``graph`` if there is room, in place of the one that has gone unused for longest."""
+        self._fill(lambda folder: ov.save_model(graph, folder / _GRAPH, compress_to_fp16=False))
+
+    def write_failure(self, reason: str) -> None:
+        """Keep why there is no graph, so that later starts do not try again."""
+        self._fill(lambda folder: (folder / _FAILURE).write_text(reason, 'utf-8'))
+
+    def _fill(self, write: Callable[[Path], object]) -> None:
+        """Have ``write`` fill the folder, which other processes see whole or not at all."""
         graphs = self._folder.parents[1]
+        scratch = self._folder.with_name(f'.partial-{os.urandom(16).hex()}')
         try:
-            self._folder.parent.mkdir(parents=True, exist_ok=True)
-            by_last_use = sorted(graphs.glob('*/*'), key=os.path.getmtime, reverse=True)
-            for folder in self._folder, *by_last_use[_KEPT_GRAPHS - 1 :]:
-                shutil.rmtree(folder, ignore_errors=True)
-            with tempfile.TemporaryDirectory(dir=self._folder.parent) as scratch:
-                whole = Path(scratch, 'whole')  # Unlike the scratch folder, it has the usual permissions.
-                ov.save_model(graph, whole / _FILE, compress_to_fp16=False)
-                whole.rename(self._folder)
+            scratch.mkdir(parents=True)
+            write(scratch)
+            shutil.rmtree(self._folder, ignore_errors=True)
+            scratch.rename(self._folder)
         except (OSError, RuntimeError):
             if not self._folder.is_dir():  # Otherwise another process was first.
                 logger.info(f'{graphs} cannot be written to, so the next start is as slow. Set MMLT_CACHE.')
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):  # Another process may be deleting some too.
+            for folder in sorted(graphs.glob('*/*'), key=os.path.getmtime)[:-_KEPT_GRAPHS]:
+                shutil.rmtree(folder)
 
 
 def _code_versions() -> list[str]:
