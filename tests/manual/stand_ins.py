@@ -87,6 +87,8 @@ def shrink(cfg, stylizer):
     """Make a config train in a moment, with no download. ``stylizer`` has the settings of a tiny one."""
     if cfg.model.backbone.type == 'TimmBackbone':
         cfg.model.backbone.update(name='test_resnet', pretrained=None)
+    if cfg.model.head.get('hidden_channels'):
+        cfg.model.head.update(hidden_channels=16, max_detections=32)
     if cfg.model.backbone.type == 'TransformersDetector':
         cfg.model.backbone.name = 'tiny-detr'
     if cfg.model.get('input_size') not in (None, 'auto'):
@@ -95,7 +97,7 @@ def shrink(cfg, stylizer):
         cfg.model.reid_head.max_identities = 64
     if 'max_iters' in cfg.train_cfg:
         cfg.train_cfg.max_iters = 2
-    elif cfg.train_cfg.max_epochs > 5:  # A shorter run keeps its length, since examples name its last epoch.
+    elif cfg.train_cfg.max_epochs > 3:  # A shorter run keeps its length, since examples name its last epoch.
         cfg.train_cfg.max_epochs = 1
     for loader in filter(None, map(cfg.get, ('train_dataloader', 'val_dataloader', 'test_dataloader'))):
         loader.num_workers = 0
