@@ -85,7 +85,7 @@ def format_row(row: Row, theirs: Measurement | None, ours: Measurement) -> str:
 
 
 def _cell(result: Measurement, unit: str) -> str:
-    taken = f'{result.seconds:.3g} s' if result.seconds >= 1 else f'{result.seconds * 1000:.3g} ms'
+    taken = f'{result.seconds:.3g} s' if result.seconds >= 0.999 else f'{result.seconds * 1000:.3g} ms'
     on_gpu = f' + {result.gpu_memory:,.0f} MB GPU' if result.gpu_memory else ''
     return f'{taken}/{unit}, {result.memory:,.0f} MB{on_gpu}'
 

@@ -153,11 +153,12 @@ def tune(
         detections = [part_of(gathered[sequence.name], sequence) for sequence in part]
         return _Scorer(detections, floor, offline, metric)
 
-    searched, held_out = scorer_on(parts.searched), scorer_on(parts.held_out)
-    best = _search(searched, start, fixed, trials)
+    best, searched = _search(scorer_on(parts.searched), start, fixed, trials)
     if tracker and save:
         tracker.detector.save(Path(save), best, seen.add('tuned', parts.searched))
-    return Tuning(best, Change(searched(start), searched(best)), Change(held_out(start), held_out(best)))
+    held_out = scorer_on(parts.held_out)
+    before = held_out(start)
+    return Tuning(best, searched, Change(before, before if best == start else held_out(best)))
 
 
 def _is_detections(source: Model) -> bool:
@@ -233,8 +234,10 @@ class _Scorer:
         return report(counts)['combined'][self.metric]
 
 
-def _search(scorer: _Scorer, start: dict[str, Any], fixed: Mapping[str, Any], trials: int) -> dict[str, Any]:
-    """The best settings for ``scorer``: those of ``start``, with any that are not ``fixed`` changed."""
+def _search(
+    scorer: _Scorer, start: dict[str, Any], fixed: Mapping[str, Any], trials: int
+) -> tuple[dict[str, Any], Change]:
+    """The best settings for ``scorer`` and their gain: ``start``, with any that are not ``fixed`` changed."""
     detections = [found.detections for found in scorer.sequences]
     associator = associator_for(scorer.sequences[0].sequence, start)
     has_embeddings = any(part.embeddings is not None for part in detections)
@@ -244,8 +247,8 @@ def _search(scorer: _Scorer, start: dict[str, Any], fixed: Mapping[str, Any], tr
         if name not in fixed and (has_embeddings or not name.startswith('appearance'))
     }
     initial = {name: getattr(associator, name) for name in space}
-    best = _coordinate_ascent(lambda point: scorer(start | point), initial, space, trials)
-    return start | {name: value for name, value in best.items() if value != initial[name]}
+    best, change = _coordinate_ascent(lambda point: scorer(start | point), initial, space, trials)
+    return start | {name: value for name, value in best.items() if value != initial[name]}, change
 
 
 def _coordinate_ascent(
@@ -253,7 +256,7 @@ def _coordinate_ascent(
     initial: dict[str, Any],
     space: Mapping[str, Sequence[Any]],
     trials: int,
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Change]:
     """Try each setting's values in turn, and go round until nothing gains or the trials are spent."""
     scores: dict[tuple[Any, ...], float] = {}
     with tqdm(desc='Tuning', total=trials, unit='trial', disable=None) as bar:
@@ -266,7 +269,7 @@ def _coordinate_ascent(
             return scores.get(key, -np.inf)
 
         best, last_round = initial, None
-        attempt(best)
+        before = attempt(best)
         while best != last_round:
             last_round = best
             for name, values in space.items():
@@ -274,4 +277,4 @@ def _coordinate_ascent(
                 if attempt(rival) >= attempt(best) + MIN_GAIN:
                     best = rival
         bar.total = bar.n
-    return best
+        return best, Change(before, attempt(best))
