@@ -6,7 +6,6 @@ because loading Numba's compiled code takes about as long as scoring MOT17 does.
 
 from mmlt.core.metrics.counting import count_sequence
 from mmlt.core.metrics.counts import Counts
-from mmlt.core.metrics.protocol import HEAD_THRESHOLD
 from mmlt.core.metrics.reports import Report, format_report, report
 
-__all__ = ['HEAD_THRESHOLD', 'Counts', 'Report', 'count_sequence', 'format_report', 'report']
+__all__ = ['Counts', 'Report', 'count_sequence', 'format_report', 'report']

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmlt.core.head_and_tail import PAPER_HEAD_THRESHOLD
 from mmlt.core.metrics.counts import Counts, IdentitySums, Matches, Sums
 from mmlt.core.metrics.matching import match
-from mmlt.core.metrics.protocol import HEAD_THRESHOLD, ScoredClass, scored_classes
+from mmlt.core.metrics.protocol import ScoredClass, scored_classes
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 
@@ -24,7 +25,7 @@ class MatchedClass(NamedTuple):
 def count_sequence(
     sequence: VideoSequence,
     results: BoxTable,
-    head_threshold: int = HEAD_THRESHOLD,
+    head_threshold: int = PAPER_HEAD_THRESHOLD,
     classes: Iterable[str] | None = None,
     *,
     by_identity: bool = False,

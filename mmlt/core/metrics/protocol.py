@@ -13,8 +13,6 @@ from mmlt.core.metrics.pairs import EPSILON, Pairs, spans
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable
 
-HEAD_THRESHOLD = 115  # The long-tail paper's value for the second halves of MOT17.
-
 
 @dataclass(frozen=True, eq=False)
 class ScoredClass:

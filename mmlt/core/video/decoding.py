@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import av
 from av.container import InputContainer
@@ -17,9 +17,6 @@ _MAX_HEADER_BYTES = 100
 _AVI_PART_BYTES = 10**9
 _COMPLETE = 0.9  # of a file's duration, which may be that of a longer sound track
 _PROGRESSIVE = 1  # FFmpeg's field orders above this one are interlaced.
-
-# Up to version 18, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
-_LENIENT: dict[str, Any] = {'metadata_errors': 'replace'} if int(av.__version__.split('.')[0]) < 19 else {}
 
 
 class Unreadable(Exception):
@@ -48,9 +45,7 @@ class Demuxer:
         timeout: float | None = None,
     ) -> None:
         try:
-            self.container: InputContainer = av.open(
-                address, 'r', container_options=options, timeout=timeout, **_LENIENT
-            )
+            self.container: InputContainer = av.open(address, 'r', container_options=options, timeout=timeout)
         except av.FFmpegError as error:
             raise Unreadable(error.strerror) from None
         self.fault: str | None = None
