@@ -34,7 +34,7 @@ def read_archive(path: Path, sequence: VideoSequence, frame_offset: int = 0) -> 
     length = MAX_FRAMES if sequence.open_ended else sequence.length
     is_outside = (frames < 0) | (frames >= length) | (frames != np.floor(frames))
     refuse(is_outside, f'is not in frames 1 to {length}. Number frames as in the full sequence.')
-    crowd = np.unique(frames, return_counts=True)[1].max(initial=0)
+    crowd = int(np.unique(frames, return_counts=True)[1].max(initial=0))
     check_limit(crowd, MAX_BOXES_PER_FRAME, f'{path}: the number of boxes in a frame', 'Drop the weakest.')
 
     if embeddings is not None:

@@ -48,10 +48,10 @@ def _parse_block(block: bytes) -> list[np.ndarray]:
     lines, width = np.count_nonzero(is_newline), block.count(b',', 0, block.index(b'\n')) + 1
     if len(ends) != lines * width or not is_newline.take(ends[width - 1 :: width]).all():
         raise NotPlain
-    ends = ends.reshape(lines, width).T
-    starts = np.append(0, ends[-1, :-1] + 1)
+    table: np.ndarray = ends.reshape(lines, width)
+    starts = np.append(0, table[:-1, -1] + 1)
     columns = []
-    for stops in ends:
+    for stops in table.T:
         columns.append(_parse_column(text, starts, stops - starts))
         starts = stops + 1
     return columns
@@ -72,7 +72,7 @@ def _parse_column(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> 
         raise NotPlain
 
     # Each digit shifts those before it by one place, and other characters leave them as they are.
-    integers = np.zeros(len(starts), np.uint32 if longest < 10 else np.int64)
+    integers: np.ndarray = np.zeros(len(starts), np.uint32 if longest < 10 else np.int64)
     for shift, digit in zip(1 + np.uint8(9) * is_digit, digits * is_digit, strict=True):
         integers *= shift
         integers += digit

@@ -97,7 +97,7 @@ class Sums:
     @classmethod
     def of(cls, matches: Matches, identities: tuple[IdentitySums, ...] = ()) -> Self:
         """Count the matches."""
-        sums = {key: terms.values.sum(axis=0) for key, terms in matches.terms().items()}
+        sums: dict[str, Any] = {key: terms.values.sum(axis=0) for key, terms in matches.terms().items()}
         sums |= {'LocA': localisation(matches.hota), 'predictions': len(matches.pairs.predicted.frames)}
         return cls(sums, identities)
 

@@ -210,8 +210,8 @@ def _extent(side: History, runs: Runs, typical: np.ndarray) -> dict[str, np.ndar
 def _typical_boxes(runs: Runs, causes: np.ndarray) -> np.ndarray:
     """(R,) the middle one of each run's boxes that have its commonest cause. The run takes that cause."""
     owners, causes = runs.owners, causes[runs.members]
-    votes = np.bincount(owners * len(CAUSES) + causes, minlength=len(runs.starts) * len(CAUSES))
-    votes = votes.reshape(-1, len(CAUSES))
+    tally = np.bincount(owners * len(CAUSES) + causes, minlength=len(runs.starts) * len(CAUSES))
+    votes = tally.reshape(-1, len(CAUSES))
     agreeing = runs.members[causes == votes.argmax(axis=1)[owners]]
     counts = votes.max(axis=1)
     return agreeing[np.cumsum(counts) - counts + counts // 2]
