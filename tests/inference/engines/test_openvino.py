@@ -46,6 +46,8 @@ def test_a_graph_gives_torchs_candidates_in_a_batch(name, scene, tmp_path, monke
     expected = TorchNetwork(model).run(images, None, False)[0]()
     exact = OpenVinoNetwork(graph, path, float32=True).run(images, None, False, floor)[0]()
     fast = OpenVinoNetwork(graph, path).run(images, None, False, floor)[0]()
+    (stored := store.StoredGraph(name)).write(graph)
+    np.testing.assert_equal(OpenVinoNetwork(stored.read(), path).run(images, None, False, floor)[0](), fast)
     for row in 1, 2:
         count = (expected['scores'][row] >= floor).sum()
         assert (exact['scores'][row] >= floor).sum() == count > 0

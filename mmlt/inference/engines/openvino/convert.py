@@ -49,6 +49,10 @@ def convert(model: Any, input_size: tuple[int, int] | None, source: Path) -> ov.
             graph = thread.submit(_translate, program, shapes).result()
     for port, name in zip([*graph.inputs, *graph.outputs], [*inputs, *expected], strict=True):
         port.get_tensor().set_names({name})
+    # The converter's hints change the last bits of results. The cache would lose them, so no run has them.
+    for hints in (node.get_rt_info() for node in graph.get_ops()):
+        for key in list(hints):
+            del hints[key]
     graph.set_rt_info(step.metadata(input_size).to_json(), METADATA_PATH)
     wait, _ = OpenVinoNetwork(graph, source, float32=True).run(inputs['images'].numpy(), None, False)
     _check_best_candidate(wait(), expected)
