@@ -1,7 +1,10 @@
 """Tracking a 1080p H.264 video beside what a user could run instead: ultralytics, and the last release.
 
 Neither is installed with mmlt. ``python -m benchmarks`` has an option that says where each one is.
-mmlt 0.1 opens no video with PyAV 19, so run ``pip install --target CHECKOUT 'av<19'`` first.
+mmlt 0.1 opens no video with PyAV 19, so run ``pip install --target CHECKOUT 'av<19'`` first. On Python 3.14
+its MMEngine also needs this line at the end of the checkout's ``mmlt/__init__.py``::
+
+    import importlib.util, pkgutil; pkgutil.find_loader = importlib.util.find_spec
 """
 
 import os
