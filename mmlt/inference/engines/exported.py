@@ -36,12 +36,14 @@ class Metadata:
         strides: Those of a paired model's feature levels.
         seen: The frames that the model was trained or tuned on.
         version: The graph's format.
+        bfloat16: Whether an engine may run the convolutions in bfloat16.
     """
 
     settings: Settings
     strides: Sequence[int]
     seen: SeenFrames
     version: int
+    bfloat16: bool
 
     @classmethod
     def from_json(cls, text: str, source: Path) -> Self:
@@ -53,9 +55,8 @@ class Metadata:
                     f'{source} is in export format {version}, and this mmlt reads up to {TRIMMING_FORMAT}. '
                     'Upgrade mmlt, or export the checkpoint again.'
                 )
-            return cls(
-                Settings(**stored['settings']), stored['strides'], SeenFrames.from_meta(stored), version
-            )
+            settings, seen = Settings(**stored['settings']), SeenFrames.from_meta(stored)
+            return cls(settings, stored['strides'], seen, version, stored.get('bfloat16', False))
         except (KeyError, TypeError, ValueError):
             raise MmltError(
                 f'{source} holds no tracker settings. Make the file with `mmlt export`.'
@@ -63,7 +64,12 @@ class Metadata:
 
     def to_json(self) -> str:
         """The text to store."""
-        stored = {'version': self.version, 'settings': asdict(self.settings), 'strides': self.strides}
+        stored = {
+            'version': self.version,
+            'settings': asdict(self.settings),
+            'strides': self.strides,
+            'bfloat16': self.bfloat16,
+        }
         return json.dumps(stored | self.seen.to_meta())
 
 

@@ -82,6 +82,9 @@ class CSPBackbone(nn.Module):
         depths: Bottlenecks in each stage.
     """
 
+    #: Its many layers can amplify bfloat16's rounding until boxes change, so a CPU tracks in float32.
+    bears_bfloat16 = False
+
     def __init__(self, width: int = 64, depths: Sequence[int] = (3, 9, 9, 3)) -> None:
         super().__init__()
         self.out_channels = (4 * width, 8 * width, 16 * width)

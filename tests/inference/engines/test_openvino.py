@@ -14,7 +14,7 @@ from mmlt import Tracker
 from mmlt.core import cache
 from mmlt.core.errors import MmltError
 from mmlt.engine.checkpoint import load_model
-from mmlt.inference.engines.openvino import convert, ov, store, winograd
+from mmlt.inference.engines.openvino import convert, network, ov, store, winograd
 from mmlt.inference.engines.openvino.deform import DeformSamples
 from mmlt.inference.engines.openvino.network import OpenVinoNetwork
 from mmlt.inference.engines.openvino.precision import lower_to_bfloat16
@@ -44,6 +44,9 @@ def test_a_graph_gives_torchs_candidates_in_a_batch(name, scene, tmp_path, monke
     model = load_model(path, 'cpu')
     graph, floor = convert.convert(model, model.input_size, path), model.association['score_threshold']
     expected = TorchNetwork(model).run(images, None, False)[0]()
+    with monkeypatch.context() as on_a_new_cpu:
+        on_a_new_cpu.setattr(network, '_has_bfloat16', lambda: True)
+        assert OpenVinoNetwork(graph, path).hardware.endswith('float32' if name == 'cstrack' else 'bfloat16')
     exact = OpenVinoNetwork(graph, path, float32=True).run(images, None, False, floor)[0]()
     fast = OpenVinoNetwork(graph, path).run(images, None, False, floor)[0]()
     (stored := store.StoredGraph(name)).write(graph)
@@ -166,6 +169,11 @@ def test_released_models_keep_their_tracks(name, conversions, monkeypatch):
     fast = list(tracker.track(STORED / 'data', frames=range(4)))
     monkeypatch.setenv('MMLT_OPENVINO', '0')
     assert_same_tracks(fast, list(Tracker(STORED / name).track(STORED / 'data', frames=range(4))), pixels=1)
+
+
+def test_a_released_export_stays_in_float32(monkeypatch):
+    monkeypatch.setattr(network, '_has_bfloat16', lambda: True)
+    assert Tracker(STORED / 'model.onnx').detector.hardware.endswith('OpenVINO, float32')
 
 
 def test_a_graph_is_made_again_for_other_weights_another_size_or_a_damaged_entry(conversions, tmp_path):

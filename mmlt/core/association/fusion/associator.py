@@ -218,7 +218,7 @@ class FusionAssociator(Associator):
         offsets, widths = residuals[:count, :WIDTH], residuals[:count, WIDTH]
         shift = common_shift(offsets)
         motion.follow_shift(self._tracks, found, shift, elapsed)
-        return count > 0 and math.hypot(*shift.tolist()) > _REMATCH_SHIFT * widths.sum() / count
+        return count > 0 and math.hypot(*shift.tolist()) > _REMATCH_SHIFT * float(widths.sum()) / count
 
     def _newcomers(self, found: np.ndarray, neighbours: Overlaps) -> np.ndarray:
         """The indices of the detections that would start tracks."""
@@ -257,8 +257,8 @@ class FusionAssociator(Associator):
 
     def _keep(self, mask: np.ndarray) -> None:
         if np.count_nonzero(mask) < len(mask):
-            (rows,) = mask.nonzero()
-            self._tracks, self._embeddings = self._tracks.take(rows), self._embeddings.take(rows, axis=0)
+            self._tracks = self._tracks.compress(mask)
+            self._embeddings = self._embeddings.compress(mask, axis=0)
 
     def _report(self, detections: Detections, found: np.ndarray) -> Tracks:
         """Confirm, report and end tracks."""

@@ -35,7 +35,7 @@ def read_graph(path: Path) -> ov.Model:
 
 
 class OpenVinoNetwork(GraphNetwork):
-    """Runs a graph with its convolutions in bfloat16, if the CPU has that and the graph is not in int8.
+    """Runs a graph with its convolutions in bfloat16, if the CPU has that and the graph allows it.
 
     The frames of a batch run side by side, each on its share of the cores. That keeps every core busy while
     other threads decode and associate. A frame that comes alone gets all cores, since someone waits for it.
@@ -53,7 +53,7 @@ class OpenVinoNetwork(GraphNetwork):
             for port in graph.inputs
         }
         super().__init__(Metadata.from_json(text, source), shapes)
-        precision = _precision_for(graph, float32)
+        precision = _precision_for(graph, float32 or not self.metadata.bfloat16)
         self.hardware = f'the CPU with OpenVINO, {precision}'
         # A paired model's frames cannot overlap.
         self._streams = 1 if self.settings.paired else min(cpu_threads(), _MAX_STREAMS)

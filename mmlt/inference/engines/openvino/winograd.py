@@ -151,11 +151,8 @@ def _mix(
     length: int,
 ) -> None:
     """Write the weighted sum of six vectors, which lie ``step`` apart in ``source``, into ``target``."""
-    first, apart, out = (
-        np.uint64(start),
-        np.uint64(step),
-        np.uint64(at),
-    )  # Unsigned indices can be vectorised.
+    # Only unsigned indices let the loop be vectorised.
+    first, apart, out = np.uint64(start), np.uint64(step), np.uint64(at)
     for n in range(np.uint64(length)):
         total = np.float32(0)
         for k in range(6):

@@ -92,7 +92,9 @@ class FlatStep(nn.Module):
         classes = [self.step.settings.classes[number] for number in self.kept]
         settings = replace(self.step.settings, input_size=input_size, classes=classes)
         strides = [stride for _, stride in self.levels]
-        return Metadata(settings, strides, self.seen, TRIMMING_FORMAT if self.trims else FIXED_FORMAT)
+        version = TRIMMING_FORMAT if self.trims else FIXED_FORMAT
+        bfloat16 = all(getattr(part, 'bears_bfloat16', True) for part in self.modules())
+        return Metadata(settings, strides, self.seen, version, bfloat16)
 
     def example(self, input_size: tuple[int, int] | None) -> tuple[dict[str, Tensor], Any]:
         """The inputs to trace with, by their names in the graph, and their ``dynamic_shapes``.
