@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from mmlt.core.telemetry import disable_telemetry
+from mmlt.core.libraries import configure_libraries
 
 REPO = Path(__file__).resolve().parents[1]
 PACKED_DATA = REPO.parent / 'shared' / 'data'
@@ -17,7 +17,7 @@ DATA_GUIDE = 'docs/contributing.md'
 os.environ.setdefault('OMP_NUM_THREADS', '1')
 # Results are then the same on every CPU, and no checkpoint waits to be converted. See the fixture `openvino`.
 os.environ['MMLT_OPENVINO'] = '0'
-disable_telemetry()  # Some tests import onnxruntime themselves.
+configure_libraries()  # Some tests import onnxruntime themselves.
 
 
 def pytest_addoption(parser):

@@ -13,11 +13,11 @@ from mmlt.apis.clips import Location, Selection, find_clips
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.playback import open_sequence
 from mmlt.core.letterbox import Letterbox
+from mmlt.core.libraries import configure_libraries
 from mmlt.core.sequence import VideoSequence
-from mmlt.core.telemetry import disable_telemetry
 from mmlt.inference.engines.onnx import OnnxNetwork
 
-disable_telemetry()
+configure_libraries()
 from onnxruntime import quantization  # noqa: E402  It reads that switch as it starts.
 
 CALIBRATION_FRAMES = 32

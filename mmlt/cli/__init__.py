@@ -14,8 +14,8 @@ from mmlt.cli import commands
 from mmlt.cli.imports import import_user_modules
 from mmlt.cli.signals import Terminated, signals_as_interrupts
 from mmlt.core.errors import MmltError
+from mmlt.core.libraries import configure_libraries
 from mmlt.core.ranks import global_rank
-from mmlt.core.telemetry import disable_telemetry
 from mmlt.core.urls import redact
 
 
@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. ``MMLT_DEBUG=1`` shows tracebacks."""
     args = build_parser().parse_args(argv)
-    disable_telemetry()
+    configure_libraries()
     logger, handler = logging.getLogger('mmlt'), logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter())
     logger.setLevel(logging.INFO if global_rank() == 0 else logging.ERROR)

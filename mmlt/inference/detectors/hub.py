@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from mmlt.core.libraries import configure_libraries
 from mmlt.core.seen import SeenFrames
 from mmlt.core.structures import Detections
-from mmlt.core.telemetry import disable_telemetry
 from mmlt.inference.classes import class_numbers
 from mmlt.inference.detectors.base import Detector, DetectorOptions, register_detector
 
@@ -33,7 +33,7 @@ class HubDetector(Detector):
         return not is_local and re.fullmatch(r'\w[\w.-]*/\w[\w.-]*', name) is not None
 
     def __init__(self, name: str, options: DetectorOptions) -> None:
-        disable_telemetry()
+        configure_libraries()
         from mmlt.inference.engines.transformers import TransformersModel
 
         super().__init__(name, options)

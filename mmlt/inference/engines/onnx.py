@@ -7,12 +7,12 @@ import numpy as np
 
 from mmlt.core.errors import MmltError
 from mmlt.core.gpus import visible_gpu
+from mmlt.core.libraries import configure_libraries
 from mmlt.core.ranks import local_rank
-from mmlt.core.telemetry import disable_telemetry
 from mmlt.inference.engines.exported import METADATA_KEY, GraphNetwork, Metadata, cpu_threads
 from mmlt.inference.engines.network import Outputs
 
-disable_telemetry()
+configure_libraries()
 import onnxruntime  # noqa: E402  It reads that switch as it starts.
 
 _PROVIDERS = {'cuda': 'CUDAExecutionProvider', 'cpu': 'CPUExecutionProvider'}

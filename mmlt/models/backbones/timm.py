@@ -14,7 +14,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
-from mmlt.core.telemetry import disable_telemetry
+from mmlt.core.libraries import configure_libraries
 from mmlt.ops.depthwise import FastDepthwise
 from mmlt.registry import MODELS
 
@@ -206,7 +206,7 @@ def _at_stride(level: Tensor, images: Tensor, stride: int) -> Tensor:
 
 def _timm() -> ModuleType:
     """timm imports the hub's client, which reads its telemetry switch only then."""
-    disable_telemetry()
+    configure_libraries()
     import timm
 
     return timm
