@@ -9,7 +9,7 @@ from torch import nn
 
 from mmlt.core.letterbox import Letterbox
 from mmlt.engine.checkpoint import build_model, describe_model, plain
-from mmlt.models.heads.center import CenterHead
+from mmlt.models.heads.center import CenterHead, IoUCenterHead
 
 
 @torch.no_grad()
@@ -25,7 +25,8 @@ def write_untrained(path: Path, config: dict[str, Any], image: np.ndarray, boxes
         elif isinstance(layer, nn.Conv2d) and not layer.weight.any():
             layer.weight.normal_(0, 0.1 * layer.weight[0].numel() ** -0.5)
         elif isinstance(layer, CenterHead):
-            layer.wh[-1].bias.copy_(torch.tensor([3.0, 8.0, 3.0, 8.0]))
+            distances = torch.tensor([3.0, 8.0, 3.0, 8.0])  # from a person's centre to each side, in cells
+            layer.wh[-1].bias.copy_((distances / 4).log() if isinstance(layer, IoUCenterHead) else distances)
     pixels = Letterbox(image.shape[1::-1], model.input_size).apply(image)
     inputs = model.data_preprocessor.normalize(torch.from_numpy(pixels).permute(2, 0, 1)[None])
     features = model.encode(inputs)
