@@ -12,23 +12,26 @@ import onnx
 from mmlt.apis.clips import Location, Selection, find_clips
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.playback import open_sequence
+from mmlt.core.formats.search import ReadOptions
 from mmlt.core.letterbox import Letterbox
 from mmlt.core.libraries import configure_libraries
+from mmlt.core.media import ASSUMED_FPS
 from mmlt.core.sequence import VideoSequence
 from mmlt.inference.engines.onnx import OnnxNetwork
 
 configure_libraries()
-from onnxruntime import quantization  # noqa: E402  It reads that switch as it starts.
+from onnxruntime import quantization  # noqa: E402  It reads its variables as it starts.
 
 CALIBRATION_FRAMES = 32
 
 
 def find_calibration_videos(sources: Sequence[Location]) -> list[VideoSequence]:
     """The stored videos at or under ``sources``. Of more than `CALIBRATION_FRAMES`, an even spread."""
-    clips = find_clips(sources, Selection())
+    any_rate = ReadOptions(fps=ASSUMED_FPS)  # Calibration has no use for the true one, so it must not ask.
+    clips = find_clips(sources, Selection(), **any_rate)
     if not clips or any(isinstance(clip.location, str | int) for clip in clips):
         raise MmltError('int8 is calibrated on stored frames. Give a video file or a folder of images.')
-    return [clip.as_sequence() for clip in clips[:: math.ceil(len(clips) / CALIBRATION_FRAMES)]]
+    return [clip.as_sequence(**any_rate) for clip in clips[:: math.ceil(len(clips) / CALIBRATION_FRAMES)]]
 
 
 def quantize(path: Path, videos: list[VideoSequence]) -> None:

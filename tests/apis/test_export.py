@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from mmengine.config import Config
 from benchmarks.untrained import write_untrained
 from mmlt import Tracker, tune
 from mmlt.apis.demo.scene import write_scene
+from mmlt.apis.quantize import find_calibration_videos
 from mmlt.cli import main
 from mmlt.core.boxes import iou
 from mmlt.core.errors import MmltError
@@ -164,6 +166,13 @@ def test_an_int8_export_tracks_nearly_as_its_checkpoint_does(trained, scene, tmp
     assert Tracker(path).detector.hardware.endswith('int8')
     for got, wanted in zip(run(path, frames_of(scene, 6))[:-1], expected, strict=False):
         assert iou(wanted.boxes, got.boxes).max(1).min() > 0.8
+
+
+def test_calibration_does_not_ask_for_a_frame_rate(scene, tmp_path, caplog):
+    caplog.set_level('INFO')
+    [video] = find_calibration_videos([shutil.copytree(scene / 'plaza' / 'img1', tmp_path / 'frames')])
+    assert len(video.frames) == len(list(scene.glob('plaza/img1/*')))
+    assert '--fps' not in caplog.text
 
 
 @pytest.mark.parametrize(('source', 'message'), [('0', 'stored frames'), ('missing.mp4', 'missing.mp4')])
