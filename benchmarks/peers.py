@@ -23,7 +23,7 @@ ULTRALYTICS, RELEASED = 'MMLT_BENCHMARK_ULTRALYTICS', 'MMLT_BENCHMARK_RELEASED'
 
 #: The last release's models: their config, their input size if not the config's, and the frames to track.
 RELEASED_MODELS = {
-    'the recommended model at 640x384': ('fairmot_recommended', INPUT_SIZE, FRAMES),
+    "0.1's recommended model at 640x384": ('fairmot_recommended', INPUT_SIZE, FRAMES),
     'FairMOT DLA-34': ('fairmot', None, 30),
     'CSTrack': ('cstrack', None, 30),
     'CTracker': ('ctracker', None, 6),
