@@ -219,6 +219,15 @@ def test_a_model_that_converts_wrongly_runs_on_torch(conversions, monkeypatch, c
     assert caplog.text.count("does not convert to OpenVINO (its scores differ from PyTorch's)") == 2
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell has its background jobs ignore the signal."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures('ctrl_c')
 def test_ctrl_c_is_not_taken_for_a_failed_conversion(monkeypatch, tmp_path):
     def interrupted(call, rule=convert._nan_to_num):
         os.kill(os.getpid(), signal.SIGINT)
