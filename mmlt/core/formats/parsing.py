@@ -1,12 +1,10 @@
 """What the readers of other tools' formats share: recognising a file, parsing it, and finding its images."""
 
-import gc
 import logging
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -38,18 +36,6 @@ def head_of(path: Path, suffix: str, size: int = 2**18) -> str:
     except PermissionError:
         logger.warning('Passed over %s, which you have no permission to read.', path)
         return ''
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pause the search for reference cycles, which would walk a million parsed boxes again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def parse_json[Parsed](text: str, schema: type[Parsed], place: object, kind: str) -> Parsed:

@@ -13,7 +13,7 @@ from mmlt.inference.engines.exported import METADATA_KEY, GraphNetwork, Metadata
 from mmlt.inference.engines.network import Outputs
 
 configure_libraries()
-import onnxruntime  # noqa: E402  It reads that switch as it starts.
+import onnxruntime  # noqa: E402  It reads its variables as it starts.
 
 _PROVIDERS = {'cuda': 'CUDAExecutionProvider', 'cpu': 'CPUExecutionProvider'}
 

@@ -9,9 +9,10 @@ from mmlt.core.dialects import CROWD, DIALECTS
 from mmlt.core.errors import MmltError
 from mmlt.core.formats.building import Annotations, build_sequence
 from mmlt.core.formats.footage import ImageFootage
-from mmlt.core.formats.parsing import collector_paused, head_of, number_tracks, parse_json, results_table
+from mmlt.core.formats.parsing import head_of, number_tracks, parse_json, results_table
 from mmlt.core.formats.readers.base import Reader, Reading, register_reader
 from mmlt.core.formats.text import read_text
+from mmlt.core.garbage import collector_paused
 from mmlt.core.limits import MAX_FRAMES, check_limit
 from mmlt.core.sequence import VideoSequence
 from mmlt.core.structures import BoxTable

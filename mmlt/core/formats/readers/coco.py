@@ -13,9 +13,10 @@ from mmlt.core.errors import MmltError
 from mmlt.core.formats.annotations import benchmark_named
 from mmlt.core.formats.building import Annotations, build_sequence
 from mmlt.core.formats.footage import ImageFootage
-from mmlt.core.formats.parsing import collector_paused, head_of, image_root, number_tracks, parse_json
+from mmlt.core.formats.parsing import head_of, image_root, number_tracks, parse_json
 from mmlt.core.formats.readers.base import Reader, Reading, register_reader
 from mmlt.core.formats.text import read_text
+from mmlt.core.garbage import collector_paused
 from mmlt.core.limits import MAX_CLASSES, MAX_FRAMES, check_limit
 from mmlt.core.sequence import VideoSequence
 
