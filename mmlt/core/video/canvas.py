@@ -1,5 +1,6 @@
 """A copy of a frame to draw on: in BGR, or in a video's own planes, which spares two conversions."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -39,20 +40,23 @@ class YuvCanvas:
     def __init__(self, picture: VideoPicture) -> None:
         self.drawn = picture.copy()
         self.size = self.drawn.width, self.drawn.height
-        self._coding = picture.coding
+        self._coding = Coding.of(self.drawn)
         self._luma, *self._chroma = planes_of(self.drawn)
+        self._step = len(self._luma) // len(self._chroma[0])  # pixels to a sample of chroma, each way
 
     def lines(self, paths: Sequence[np.ndarray], colour: Colour, thickness: int) -> None:
         luma, *chroma = _yuv_colour(colour, self._coding)
         cv2.polylines(self._luma, paths, False, luma, thickness)
         for plane, value in zip(self._chroma, chroma, strict=True):
-            cv2.polylines(plane, paths, False, value, (thickness + 1) // 2, shift=1)  # at half the size
+            # A shift of 1 halves the coordinates.
+            cv2.polylines(plane, paths, False, value, math.ceil(thickness / self._step), shift=self._step - 1)
 
     def write(self, caption: Caption, size: int, x: int, y: int) -> None:
-        luma, *chroma = _yuv_patch(caption, size, self._coding)
-        _paste(self._luma, luma, x - x % 2, y - y % 2)  # so that it covers whole samples of chroma
+        step = self._step
+        luma, *chroma = _yuv_patch(caption, size, self._coding, step)
+        _paste(self._luma, luma, x - x % step, y - y % step)  # so that it covers whole samples of chroma
         for plane, patch in zip(self._chroma, chroma, strict=True):
-            _paste(plane, patch, x // 2, y // 2)
+            _paste(plane, patch, x // step, y // step)
 
 
 Canvas = BgrCanvas | YuvCanvas
@@ -60,7 +64,7 @@ Canvas = BgrCanvas | YuvCanvas
 
 def canvas_for(picture: Picture, size: tuple[int, int]) -> Canvas:
     """The canvas on which a frame of (width, height) ``size`` gets to an encoder quickest."""
-    if isinstance(picture, VideoPicture) and picture.is_yuv:
+    if isinstance(picture, VideoPicture):
         return YuvCanvas(picture)
     return BgrCanvas(decoded(picture, size))
 
@@ -71,11 +75,14 @@ def _yuv_colour(colour: Colour, coding: Coding) -> list[float]:
 
 
 @lru_cache(maxsize=1024)
-def _yuv_patch(caption: Caption, size: int, coding: Coding) -> list[np.ndarray]:
+def _yuv_patch(caption: Caption, size: int, coding: Coding, step: int) -> list[np.ndarray]:
     luma, *chroma = cv2.split(cv2.transform(caption_patch(caption, size), bgr_to_yuv(coding)))
     return [
         luma,
-        *(cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for plane in chroma),
+        *(
+            cv2.resize(plane, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+            for plane in chroma
+        ),
     ]
 
 

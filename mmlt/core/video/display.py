@@ -12,7 +12,14 @@ from av.video.reformatter import VideoReformatter
 from mmlt.core.errors import MmltError
 from mmlt.core.limits import check_image_size
 from mmlt.core.video.depth import ValueRange, to_eight_bits, value_range
-from mmlt.core.video.planes import Coding, copy_tags, is_usual_yuv, planes_of
+from mmlt.core.video.planes import (
+    Coding,
+    copy_tags,
+    encodable_format,
+    frame_from_bgr,
+    is_usual_yuv,
+    planes_of,
+)
 
 
 class _Converter(threading.local):
@@ -88,17 +95,19 @@ class VideoPicture:
 
     Attributes:
         coding: What the values of the planes mean.
-        is_yuv: Whether `copy` can be used: it has luma and chroma with a usual matrix, and an even size.
-        has_planes: Whether `planes` can be used too, as for nearly all video.
+        has_planes: Whether `planes` can be used, as for nearly all video.
     """
 
     def __init__(self, frame: av.VideoFrame, display: Display) -> None:
         self._frame, self._display = frame, display
         self._image: np.ndarray | None = None
         self.coding = Coding.of(frame)
-        self.is_yuv = is_usual_yuv(frame) and all(side % 2 == 0 for side in display.size)
-        is_plain = frame.format.name in ('yuv420p', 'yuvj420p')
-        self.has_planes = self.is_yuv and is_plain and (frame.width, frame.height) == display.stored_size
+        self._copy_format = encodable_format(display.size)
+        self.has_planes = (
+            is_usual_yuv(frame)
+            and frame.format.name.replace('yuvj', 'yuv') == self._copy_format == 'yuv420p'
+            and (frame.width, frame.height) == display.stored_size
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if self._image is None:
@@ -110,11 +119,16 @@ class VideoPicture:
         return [self._display.upright(plane) for plane in planes_of(self._frame)]
 
     def copy(self) -> av.VideoFrame:
-        """A new upright frame in 8-bit 4:2:0, which players show in the same colours."""
+        """A new upright frame in its `encodable_format`, which players show in the same colours."""
         source = self._frame
+        if not is_usual_yuv(source):  # Red, green and blue still mean what they did, as in HDR.
+            copy = frame_from_bgr(np.asarray(self))
+            copy.color_primaries, copy.color_trc = source.color_primaries, source.color_trc
+            return copy
         if not self.has_planes:
-            source = self._display.converted(source, 'yuv420p', dst_color_range=self.coding.colour_range)
-        copy = av.VideoFrame(*self._display.size, 'yuv420p')
+            colour_range = self.coding.colour_range
+            source = self._display.converted(source, self._copy_format, dst_color_range=colour_range)
+        copy = av.VideoFrame(*self._display.size, self._copy_format)
         copy_tags(self._frame, copy)
         for target, plane in zip(planes_of(copy), planes_of(source), strict=True):
             target[:] = self._display.upright(plane)

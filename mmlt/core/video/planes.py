@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
@@ -55,6 +56,31 @@ def yuv_to_bgr(coding: Coding) -> np.ndarray:
 def is_usual_yuv(frame: av.VideoFrame) -> bool:
     """Whether a frame has luma and chroma, of any depth and resolution, and `bgr_to_yuv` knows its matrix."""
     return frame.format.name.startswith('yuv') and Coding.of(frame).matrix in _LUMA_SHARES
+
+
+def encodable_format(size: tuple[int, int]) -> str:
+    """The pixel format in which H.264 keeps this (width, height). 4:2:0 needs even sides."""
+    width, height = size
+    return 'yuv444p' if width % 2 or height % 2 else 'yuv420p'
+
+
+def recoded(frame: av.VideoFrame, pixel_format: str | None, coding: Coding) -> av.VideoFrame:
+    """A frame's colours in another format and coding."""
+    return frame.reformat(
+        format=pixel_format, dst_colorspace=coding.matrix, dst_color_range=coding.colour_range
+    )
+
+
+def frame_from_bgr(image: np.ndarray) -> av.VideoFrame:
+    """A copy of an image (H, W, 3), in its `encodable_format` and the default `Coding`."""
+    pixel_format = encodable_format((image.shape[1], image.shape[0]))
+    if pixel_format == 'yuv420p':
+        planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # quicker than FFmpeg's
+        frame = av.VideoFrame.from_numpy_buffer(planes, format=pixel_format)
+    else:
+        frame = recoded(av.VideoFrame.from_ndarray(image, format='bgr24'), pixel_format, Coding())
+    frame.colorspace, frame.color_range = Coding()  # Without these tags, players guess by the size.
+    return frame
 
 
 def copy_tags(source: av.VideoFrame, target: av.VideoFrame | av.VideoCodecContext) -> None:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Self
 
 import av
-import cv2
 import numpy as np
 
 from mmlt.core.errors import MmltError
 from mmlt.core.files import atomic_path
 from mmlt.core.memory import reuse_large_blocks
+from mmlt.core.video.display import VideoPicture
 from mmlt.core.video.images import Picture, read_image
-from mmlt.core.video.planes import Coding, copy_tags
+from mmlt.core.video.planes import Coding, copy_tags, encodable_format, frame_from_bgr, recoded
 
 logger = logging.getLogger(__name__)
 
@@ -95,13 +95,12 @@ class VideoWriter:
         self._container = av.open(str(self._path), 'w', format='mp4', container_options=_MUXER)
         stream = self._container.add_stream('h264', Fraction(self._fps).limit_denominator(1001), _ENCODER)
         encoder = stream.codec_context
-        encoder.width, encoder.height, encoder.pix_fmt = width, height, 'yuv420p'
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, encodable_format((width, height))
         stream.time_base = encoder.time_base = Fraction(1, _TICKS)
         copy_tags(first, encoder)
         encoder.sample_aspect_ratio = self._pixel_aspect
         encoder.thread_count = max((os.cpu_count() or 1) // 4, 1)  # The model needs the rest.
-        if width % 2 or height % 2:
-            encoder.pix_fmt = 'yuv444p'
+        if encoder.pix_fmt == 'yuv444p':
             logger.warning(
                 f'{self._path.name}: H.264 keeps the odd size {width}x{height} only with 4:4:4 colour, '
                 'which some browsers do not play.'
@@ -111,7 +110,7 @@ class VideoWriter:
     def _encode(self, stream: av.VideoStream, frame: av.VideoFrame, duration: int) -> None:
         try:
             if Coding.of(frame) != self._coding:  # It changed along the video.
-                frame = _recoded(frame, stream.codec_context.pix_fmt, self._coding)
+                frame = recoded(frame, stream.codec_context.pix_fmt, self._coding)
             for packet in stream.encode(frame):  # The encoder holds no frame back.
                 packet.duration = duration
                 self._container.mux(packet)
@@ -133,21 +132,10 @@ class VideoWriter:
 
 
 def _as_frame(picture: Picture) -> av.VideoFrame:
-    """A copy of a picture's pixels, in the default `Coding`."""
-    image = read_image(picture) if isinstance(picture, Path) else np.asarray(picture)
-    if image.shape[0] % 2 or image.shape[1] % 2:
-        frame = _recoded(av.VideoFrame.from_ndarray(image, format='bgr24'), 'yuv444p', Coding())
-    else:
-        planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # quicker than FFmpeg's
-        frame = av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
-    frame.colorspace, frame.color_range = Coding()  # Without these tags, players guess by the size.
-    return frame
-
-
-def _recoded(frame: av.VideoFrame, pixel_format: str | None, coding: Coding) -> av.VideoFrame:
-    return frame.reformat(
-        format=pixel_format, dst_colorspace=coding.matrix, dst_color_range=coding.colour_range
-    )
+    """A copy of a picture's pixels."""
+    if isinstance(picture, VideoPicture):
+        return picture.copy()
+    return frame_from_bgr(read_image(picture) if isinstance(picture, Path) else np.asarray(picture))
 
 
 def _join_fragments(path: Path) -> None:

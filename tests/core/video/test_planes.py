@@ -17,6 +17,7 @@ from mmlt.inference.engines.network import Loader
 
 BT709, UNSPECIFIED, BT601, SMPTE240, YCGCO, BT2020, HLG = 1, 2, 6, 7, 8, 9, 18
 LIMITED, FULL = ColorRange.MPEG, ColorRange.JPEG
+HDR = {'matrix': BT2020, 'primaries': BT2020, 'transfer': HLG}
 PLAIN = {
     'untagged': {},
     'bt709': {'matrix': BT709},
@@ -28,14 +29,13 @@ PLAIN = {
 CONVERTED = {
     'ten bits': {'pixels': 'yuv420p10le'},
     'ten bits, full range': {'pixels': 'yuv420p10le', 'matrix': BT709, 'colour_range': FULL},
-    'hdr': {'pixels': 'yuv420p10le', 'matrix': BT2020, 'primaries': BT2020, 'transfer': HLG},
+    'hdr': HDR | {'pixels': 'yuv420p10le'},
     'jpeg 4:2:2': {'pixels': 'yuvj422p', 'colour_range': FULL},
     '4:4:4': {'pixels': 'yuv444p', 'matrix': BT709},
-}
-UNUSUAL = CONVERTED | {
-    'smpte240': {'matrix': SMPTE240},
     'odd 4:4:4': {'pixels': 'yuv444p', 'size': (201, 121)},
+    'odd hdr': HDR | {'pixels': 'yuv444p10le', 'size': (201, 121), 'degrees': 90},
 }
+UNUSUAL = CONVERTED | {'smpte240': {'matrix': SMPTE240}}
 
 
 def write_patches(
@@ -113,17 +113,27 @@ def test_a_drawn_video_shows_what_is_drawn_on_the_image(tmp_path, kind):
     assert all(map(np.array_equal, before, picture.planes() if before else []))
 
 
-@pytest.mark.parametrize('kind', PLAIN | CONVERTED)
-def test_a_drawn_video_has_the_colour_tags_of_its_source(tmp_path, kind):
-    def tags(path):
-        with av.open(path) as container:
-            frame = next(container.decode(video=0))
-        return frame.colorspace, frame.color_range == FULL, frame.color_primaries, frame.color_trc
+def tags(path):
+    with av.open(path) as container:
+        frame = next(container.decode(video=0))
+    return frame.colorspace, frame.color_range == FULL, frame.color_primaries, frame.color_trc
 
+
+@pytest.mark.parametrize('kind', PLAIN | CONVERTED)
+def test_a_drawn_or_copied_video_has_the_colour_tags_of_its_source(tmp_path, kind):
     source = write_patches(tmp_path / 'a.mp4', **(PLAIN | CONVERTED)[kind])
+    picture, size = first_picture(source)
+    for frame in canvas_for(picture, size).drawn, picture:
+        with VideoWriter(tmp_path / 'b.mp4', 10) as video:
+            video.write(frame)
+        assert tags(tmp_path / 'b.mp4') == tags(source)
+
+
+def test_hdr_stays_hdr_when_its_matrix_is_replaced(tmp_path):
+    source = write_patches(tmp_path / 'a.mp4', **HDR | {'matrix': SMPTE240})
     with VideoWriter(tmp_path / 'b.mp4', 10) as video:
         video.write(canvas_for(*first_picture(source)).drawn)
-    assert tags(tmp_path / 'b.mp4') == tags(source)
+    assert tags(tmp_path / 'b.mp4') == (BT601, False, BT2020, HLG)
 
 
 def test_colours_that_ffmpeg_cannot_convert_are_named(tmp_path):
