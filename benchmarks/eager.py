@@ -21,7 +21,7 @@ from mmlt.core.letterbox import Letterbox
 from mmlt.engine.checkpoint import load_model
 from mmlt.inference.detectors import DetectorOptions
 from mmlt.inference.detectors.network import NetworkDetector
-from mmlt.inference.engines.network import Loader, Outputs, Settings
+from mmlt.inference.engines.network import Loader, Network, Outputs, Settings
 from mmlt.models.heads.center import CenterHead
 from mmlt.models.mot.base import OnlineTracker
 from mmlt.models.targets import Targets
@@ -67,8 +67,8 @@ class _AreaLoader(Loader):
         return canvas
 
 
-class EagerNetwork:
-    """A `mmlt.inference.engines.network.Network` with none of mmlt's speed-ups, for a model of one class."""
+class EagerNetwork(Network):
+    """A `Network` with none of mmlt's speed-ups, for a model of one class."""
 
     def __init__(self, checkpoint: Path, device: str) -> None:
         self.device, self.loader, self.hardware = device, _AreaLoader(), f'{device}, float32'

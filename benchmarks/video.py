@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.association import crowd
 from benchmarks.harness import Row, seconds
 from mmlt.core.letterbox import Letterbox
-from mmlt.inference.engines.network import Loader, Outputs, Settings
+from mmlt.inference.engines.network import Loader, Network, Outputs, Settings
 
 CONFIG = Path(__file__).parents[1] / 'configs' / 'fairmot_recommended_mot17half.py'
 SIZE, INPUT_SIZE, FRAMES, PEOPLE = (1920, 1080), (640, 384), 120, 35
@@ -80,7 +80,7 @@ def our_input(video: Path) -> float:
     return cpu_seconds_a_frame(read)
 
 
-class NoNetwork:
+class NoNetwork(Network):
     """Stands in for a network, and reports walkers with 128-d embeddings in no time."""
 
     settings = Settings(INPUT_SIZE, ['person'], {'type': 'fusion'}, None, paired=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmlt.inference.detectors import DetectorOptions, register_detector
 from mmlt.inference.detectors.network import NetworkDetector
-from mmlt.inference.engines.network import Loader, Settings
+from mmlt.inference.engines.network import Loader, Network, Settings
 
 CLASSES = ('person', 'car', 'bus')  # Drawn in the blue, the green and the red channel.
 
@@ -48,7 +48,7 @@ def write_images(folder, images, pattern='{:06}.png'):
     return folder
 
 
-class BlobNetwork:
+class BlobNetwork(Network):
     """Reports each connected patch of a saturated channel as an object of that channel's class."""
 
     def __init__(self, input_size=(320, 192), paired=False, top_k=8, batch_size=1, **association):

@@ -14,13 +14,10 @@ from mmlt.core.limits import check_image_size
 from mmlt.core.structures import Detections
 from mmlt.core.video.images import Picture
 from mmlt.inference.detectors.base import Detector, DetectorOptions, Observation, VideoDetector
-from mmlt.inference.engines.exported import GraphNetwork
 from mmlt.inference.engines.network import Network, Outputs
 from mmlt.inference.suppression import suppress
 
 logger = logging.getLogger(__name__)
-
-_REFERENCE_HARDWARE = 'the CPU, float32'  # Other engines and precisions give slightly different outputs.
 
 
 class NetworkDetector(Detector):
@@ -44,7 +41,7 @@ class NetworkDetector(Detector):
         version: list[Any] = [*cache.file_digests(file.parent, [file])]
         if self.options.input_size:
             version.append(list(self.options.input_size))
-        if self.hardware != _REFERENCE_HARDWARE:
+        if not self.network.is_reference:
             version.append(self.hardware)
         return version
 
@@ -67,8 +64,7 @@ class NetworkVideoDetector(VideoDetector):
         self._has_warned = False
 
     def expect_batches(self) -> None:
-        if isinstance(self._network, GraphNetwork):
-            self._network.expect_batches(self._letterbox.input_size)
+        self._network.expect_batches(self._letterbox.input_size)
 
     def read(self, picture: Picture) -> Any:
         return self._network.loader.read(picture, self._letterbox)

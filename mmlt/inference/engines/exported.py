@@ -9,7 +9,7 @@ of the frame before as ``previous_<level>``, reports on that frame, and gives th
 import json
 import math
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ import numpy as np
 
 from mmlt.core.errors import MmltError
 from mmlt.core.seen import SeenFrames
-from mmlt.inference.engines.network import Loader, Outputs, Settings
+from mmlt.inference.engines.network import Loader, Network, Outputs, Settings
 
 METADATA_KEY = 'mmlt'
 #: Format 1 has fixed shapes. Format 2 adds the input ``min_score``.
@@ -100,8 +100,8 @@ class _Memory(NamedTuple):
     previous: dict[str, np.ndarray]
 
 
-class GraphNetwork(ABC):
-    """A `mmlt.inference.engines.network.Network` for such a graph, which takes one frame at a time.
+class GraphNetwork(Network):
+    """A `Network` for such a graph, which takes one frame at a time.
 
     Args:
         metadata: What the graph holds besides its operators.
@@ -110,8 +110,6 @@ class GraphNetwork(ABC):
     Attributes:
         fixed_size: The one (width, height) that the graph takes, or None if it takes any.
     """
-
-    hardware: str
 
     def __init__(self, metadata: Metadata, shapes: Mapping[str, Sequence[int | None]]) -> None:
         self.metadata, self.settings, self.loader = metadata, metadata.settings, Loader()
@@ -125,9 +123,6 @@ class GraphNetwork(ABC):
     @abstractmethod
     def _start(self, inputs: dict[str, np.ndarray]) -> Callable[[], Outputs]:
         """Begin on one frame, and give what waits for its outputs."""
-
-    def expect_batches(self, size: tuple[int, int]) -> None:  # noqa: B027  Not every engine needs to.
-        """Begin to get ready for a file's frames, which have this (width, height) once letterboxed."""
 
     def run(
         self, images: np.ndarray, memory: _Memory | None, return_images: bool, min_score: float = 0.0

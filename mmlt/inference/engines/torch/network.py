@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmlt.inference.engines.network import Loader, Outputs
+from mmlt.inference.engines.network import Loader, Network, Outputs
 from mmlt.inference.engines.torch.graphs import GraphCache
 from mmlt.inference.engines.torch.loading import DeviceLoader
 from mmlt.inference.engines.torch.step import Step
@@ -17,8 +17,8 @@ from mmlt.ops.device import describe_device
 Memory = tuple[Tensor, ...] | None
 
 
-class TorchNetwork:
-    """A `mmlt.inference.engines.network.Network` made from a copy of ``model``.
+class TorchNetwork(Network):
+    """A `Network` made from a copy of ``model``.
 
     On a CPU it runs in float32, a frame at a time. On a CUDA device it takes batches, which it loads there,
     runs in half precision and replays as CUDA graphs; the host waits once a batch, when it asks for the
@@ -40,6 +40,7 @@ class TorchNetwork:
         self.loader = DeviceLoader(self._device) if self._on_gpu else Loader()
         self.settings = self._step.settings
         self.hardware = describe_device(self._device, torch.float16 if self._half else torch.float32)
+        self.is_reference = not (self._on_gpu or self._half)
         self._full_batches: dict[tuple[int, ...], int] = {}  # for each input size
         self._last_shape: tuple[int, ...] = ()
 
