@@ -80,4 +80,5 @@ class DLAUp(nn.Module):
             merged = aggregate(stage, maps)
             maps = [stage, *merged]
             deepest.insert(0, merged[-1])
-        return (self.ida_up(deepest[0], deepest[1:])[-1],)
+        finest, *coarser = deepest or stages  # One stage has nothing to merge, and two need no second pass.
+        return (self.ida_up(finest, coarser)[-1] if coarser else finest,)

@@ -13,9 +13,10 @@ def stages():
 
 
 @pytest.mark.parametrize('deformable', [True, False])
-def test_gives_the_finest_map_and_trains_every_parameter(deformable):
-    neck = MODELS.build(dict(type='DLAUp', in_channels=WIDTHS, deformable=deformable))
-    (out,) = neck(stages())
+@pytest.mark.parametrize('count', [1, 2, 3, 4])
+def test_gives_the_finest_map_and_trains_every_parameter(deformable, count):
+    neck = MODELS.build(dict(type='DLAUp', in_channels=WIDTHS[:count], deformable=deformable))
+    (out,) = neck([stage.requires_grad_() for stage in stages()[:count]])
     out.sum().backward()
     assert out.shape == (2, neck.out_channels, 16, 24)
     assert all(parameter.grad is not None for parameter in neck.parameters())
