@@ -3,12 +3,12 @@ _base_ = '_base_/fairmot_recommended.py'
 
 model = dict(
     input_size=(224, 128),
-    backbone=dict(name='resnet10t', pretrained=None, frozen_stages=0),
+    backbone=dict(name='resnet10t', out_indices=(1, 2, 3), pretrained=None, frozen_stages=0),
     neck=dict(out_channels=32),
     head=dict(in_channels=32, embed_dim=32, max_detections=50),
     reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=2, embed_dim=32, max_identities=64),
 )
-train_cfg = dict(max_epochs=6)
+train_cfg = dict(max_epochs=4)
 train_dataloader = dict(
     batch_size=8,
     num_workers=0,
