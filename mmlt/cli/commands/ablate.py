@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from mmlt.cli.options.config import add_config_options, config_from
+from mmlt.core.garbage import lasting_objects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.ablate.runs import ablate
+    with lasting_objects():
+        from mmlt.apis.ablate.runs import ablate
 
     configs = [config_from(args, path) for path in args.configs]
     print(ablate(configs, args.seeds, args.work_dir, not args.no_pretrained, args.paired))

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from mmlt.core.garbage import lasting_objects
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('official', type=Path, metavar='OFFICIAL_CHECKPOINT')
@@ -10,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.convert import convert
+    with lasting_objects():
+        from mmlt.apis.convert import convert
 
     convert(args.official, args.out)

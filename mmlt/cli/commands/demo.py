@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from mmlt.core.garbage import lasting_objects
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -11,7 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.demo.walkthrough import demo
-    from mmlt.core.metrics import format_report
+    with lasting_objects():
+        from mmlt.apis.demo.walkthrough import demo
+        from mmlt.core.metrics import format_report
 
     print(format_report(demo(args.out)))

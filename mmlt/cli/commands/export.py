@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from mmlt.cli.options.tracking import add_model_options
+from mmlt.core.garbage import lasting_objects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.export import export
+    with lasting_objects():
+        from mmlt.apis.export import export
 
     out = export(args.checkpoint, args.out, classes=args.classes, input_size=args.input_size, int8=args.int8)
     print(f'Wrote {out}.')

@@ -4,6 +4,7 @@ import argparse
 
 from mmlt.cli.options.config import add_run_options, config_from
 from mmlt.core.errors import MmltError
+from mmlt.core.garbage import lasting_objects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +24,9 @@ def run(args: argparse.Namespace) -> None:
     if not (checkpoint := args.checkpoint or args.named):
         raise MmltError('Name the checkpoint: mmlt test CONFIG CHECKPOINT.')
 
-    from mmlt.apis.runner import test
-    from mmlt.core.metrics import format_report
+    with lasting_objects():
+        from mmlt.apis.runner import test
+        from mmlt.core.metrics import format_report
 
     cfg = config_from(args)
     if report := test(cfg, checkpoint, args.work_dir, args.launcher, args.device, args.include_seen):

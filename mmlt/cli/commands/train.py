@@ -4,6 +4,7 @@ import argparse
 import logging
 
 from mmlt.cli.options.config import add_run_options, config_from
+from mmlt.core.garbage import lasting_objects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmlt.apis.machine import scale_learning_rate, use_mixed_precision
-    from mmlt.apis.runner import train
+    with lasting_objects():
+        from mmlt.apis.machine import scale_learning_rate, use_mixed_precision
+        from mmlt.apis.runner import train
 
     cfg = config_from(args)
     if args.amp:
