@@ -40,10 +40,10 @@ class Sets:
         """``dance`` or ``cars``."""
         return _read(self.data / name / 'labels', self.data / name / 'detections', 'all')
 
-    def mini(self, model: str, split: str) -> list[SequenceDetections]:
+    def mini(self, model: str, split: str, benchmark: str = '') -> list[SequenceDetections]:
         """A model's outputs, with the camera's motion and the colours that ``mmlt associate`` adds."""
         associator, colour = build_associator({}, 30), Appearance()
-        sequences = _read(self.data / 'mini', self.outputs / model / 'outputs.npz', split)
+        sequences = _read(self.data / 'mini' / benchmark, self.outputs / model / 'outputs.npz', split)
         return [with_frame_cues(found, associator, colour) for found in sequences]
 
     def scored(self) -> Iterator[tuple[str, list[SequenceDetections]]]:

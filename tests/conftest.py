@@ -17,6 +17,7 @@ DATA_GUIDE = 'docs/contributing.md'
 os.environ.setdefault('OMP_NUM_THREADS', '1')
 # Results are then the same on every CPU, and no checkpoint waits to be converted. See the fixture `openvino`.
 os.environ['MMLT_OPENVINO'] = '0'
+gc.set_threshold(100_000)  # A search for cycles may scan a million objects of torch's and OpenMMLab's.
 configure_libraries()  # Some tests import onnxruntime themselves.
 
 
@@ -29,15 +30,6 @@ def pytest_configure(config):
     config.addinivalue_line('markers', 'sample(*parts): skips unless the real data has these parts')
     if not config.getoption('gpu'):  # The other tests hold the CPU's results, on any machine.
         os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
-
-
-def pytest_collection_finish():
-    """torch and OpenMMLab are imported by now, and the collector need not scan their objects again."""
-    gc.freeze()
-
-
-def pytest_sessionfinish():
-    gc.unfreeze()  # or Triton's bindings would report their objects as leaked
 
 
 def pytest_collection_modifyitems(config, items):

@@ -18,10 +18,11 @@ WITH_LABELS, WITHOUT_LABELS, *_ = blocks_of(REPO / 'docs' / 'your-data.md')
 
 
 def commands(block, epochs):
-    brief = f'--no-pretrained --cfg-options train_cfg.max_epochs={epochs} train_dataloader.batch_size=4'
+    small = 'model.backbone.name=test_resnet train_dataloader.batch_size=4'
+    brief = f'--no-pretrained --cfg-options train_cfg.max_epochs={epochs} {small}'
     for command in block.commands():
         words = words_of(command.replace('facebook/detr-resnet-50', 'blobs'))[1:]
-        yield words + brief.split() if words[0] == 'train' else words
+        yield words + brief.split() if words[0] in ('train', 'test') else words
 
 
 def write_video(path, sequence, frames):

@@ -12,8 +12,8 @@ BACKBONE = dict(type='TimmBackbone', name='test_resnet', pretrained=None)
 SMALL = {
     'fairmot': dict(
         input_size=(160, 96),
-        backbone=dict(BACKBONE, out_indices=(1, 2, 3)),
-        neck=dict(in_channels=(32, 48, 192)),
+        backbone=dict(BACKBONE, out_indices=(1, 2)),
+        neck=dict(in_channels=(32, 48)),
         head=dict(in_channels=32, hidden_channels=16, embed_dim=16),
         reid_head=dict(embed_dim=16),
     ),
@@ -25,9 +25,9 @@ SMALL = {
         reid_head=dict(embed_dim=16),
     ),
     'ctracker': dict(
-        backbone=BACKBONE,
-        neck=dict(in_channels=[48, 192, 96], out_channels=8),
-        head=dict(in_channels=8, width=8, depth=1, scales=(6, 12, 24, 48, 96)),
+        backbone=dict(BACKBONE, out_indices=(3, 4)),
+        neck=dict(in_channels=[192, 96], out_channels=8, num_outs=3),
+        head=dict(in_channels=8, width=8, depth=1, strides=(16, 32, 64), scales=(12, 24, 48)),
     ),
 }
 DEVICES = ['cpu', pytest.param('cuda', marks=pytest.mark.gpu)]

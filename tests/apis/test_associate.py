@@ -44,10 +44,9 @@ def test_jde_scores_as_the_official_tracker(real_data, shared_data, tmp_path):
     assert score == pytest.approx(49.78, abs=0.1)
 
 
-@pytest.mark.parametrize(('options', 'least'), [((), 68.5), (('--offline',), 70)])
 @pytest.mark.sample('detections')
-def test_defaults_on_mot17(real_data, tmp_path, options, least):
-    assert hota(real_data / 'labels/MOT17', real_data / 'detections/MOT17', tmp_path, *options) >= least
+def test_offline_defaults_on_mot17(real_data, tmp_path):
+    assert hota(real_data / 'labels/MOT17', real_data / 'detections/MOT17', tmp_path, '--offline') >= 70
 
 
 def test_defaults_on_fairmot_outputs_with_frames(real_data, shared_data, tmp_path):

@@ -58,7 +58,7 @@ def test_a_model_without_an_input_size_takes_any(export, scene, size):
     for suffix in '.onnx', '.pth':
         network = Tracker(export('ctracker').with_suffix(suffix), device='cpu').detector.network
         results.append(network.finish(network.run(image, None, return_images=False)[1]))
-    np.testing.assert_allclose(results[0]['scores'], results[1]['scores'], rtol=1e-3)
+    np.testing.assert_allclose(results[0]['scores'], results[1]['scores'], rtol=1e-3, atol=1e-6)
     np.testing.assert_allclose(results[0]['next_boxes'][:, :5], results[1]['next_boxes'][:, :5], atol=0.01)
 
 

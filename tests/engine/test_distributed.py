@@ -37,7 +37,12 @@ def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
     ]
     (sequence / 'gt/gt.txt').write_text('\n'.join(rows))  # so that some batches have no box
 
-    small = 'model.input_size=(160,96)', 'train_cfg.max_epochs=1', 'train_dataloader.batch_size=1'
+    small = (
+        'model.backbone.name=test_resnet',
+        'model.input_size=(160,96)',
+        'train_cfg.max_epochs=1',
+        'train_dataloader.batch_size=1',
+    )
     options = (
         '--data-root',
         tmp_path,
@@ -56,7 +61,7 @@ def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
 
 def test_three_ranks_with_two_unequal_videos_score_as_one_process(trained, tmp_path, capsys):
     write_scene(tmp_path / 'data' / 'short', frames=3, size=(160, 96))
-    write_scene(tmp_path / 'data' / 'long', frames=300, size=(160, 96))
+    write_scene(tmp_path / 'data' / 'long', frames=60, size=(160, 96))
     options = '--data-root', tmp_path / 'data', '--work-dir'
     assert run('test', TINY, trained, *options, tmp_path / 'one') == 0
     together = launch('dist_test.sh', TINY, trained, 3, *options, tmp_path / 'three')

@@ -17,7 +17,8 @@ CONFIG = f"""
 _base_ = {str(REPO / 'tests' / 'tiny.py')!r}
 model = dict(
     input_size=(96, 64),
-    neck=dict(_delete_=True, type='DLAUp', in_channels=(32, 48, 192, 96)),
+    backbone=dict(out_indices=(1, 2)),
+    neck=dict(_delete_=True, type='DLAUp', in_channels=(32, 48)),
     reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=2),
 )
 train_dataloader = dict(batch_size=2, dataset=dict(split=(0, 0.125)))

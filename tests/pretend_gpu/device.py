@@ -4,6 +4,7 @@ The values live on the CPU, so results are real. What is pretended is the device
 rules, ``is_cuda`` branches run, and whatever would make the host wait for a real GPU is counted.
 """
 
+import sys
 import traceback
 from collections import Counter
 from contextlib import nullcontext
@@ -103,8 +104,8 @@ class PretendDevice(TorchDispatchMode):
         """Note a wait under the nearest caller outside torch. A capture allows none."""
         if self.capture is not None:
             raise RuntimeError('operation not permitted when stream is capturing')
-        for frame in reversed(traceback.extract_stack()):
-            path = Path(frame.filename)
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            path = Path(frame.f_code.co_filename)
             is_inside_torch = 'site-packages/torch/' in path.as_posix() and path.parent.name != 'optim'
             if path.parent != Path(__file__).parent and not is_inside_torch and path.name != 'mock.py':
                 self.waits[f'{path.parent.name}/{path.name}'] += 1

@@ -21,7 +21,7 @@ def sets(real_data, shared_data):
         pytest.param(lambda sets: sets.thinned(15, [0, 5, 10]), 64.5, 65, id='every 15th'),
         pytest.param(lambda sets: sets.boxes_only('dance'), 55, 55.5, id='dance'),
         pytest.param(lambda sets: sets.boxes_only('cars'), 72, 72.5, id='cars'),
-        pytest.param(lambda sets: sets.mini('detr', 'second-half'), 60.5, 62.5, id='DETR'),
+        pytest.param(lambda sets: sets.mini('detr', 'second-half', 'MOT15'), 67.5, 69, id='DETR'),
     ],
 )
 def test_hota_holds(sets, read, online, offline):

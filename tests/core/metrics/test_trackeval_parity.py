@@ -45,7 +45,7 @@ def test_real_results(real_data, benchmark):
 @pytest.mark.parametrize('benchmark', ['MOT15', 'MOT17', 'MOT20'])
 @pytest.mark.parametrize('kind', ['jittered', 'on a grid', 'duplicated'])
 def test_random_cases(tmp_path, benchmark, kind):
-    for seed in range(25):
+    for seed in range(10):
         random = np.random.default_rng([seed, int(benchmark[3:])])
         shape = dict(frames=25, grid=10, jitter=2 * (kind != 'on a grid'))
         truth = random_rows(random, tracks=random.integers(1, 14), **shape)

@@ -13,7 +13,7 @@ from mmlt.engine.checkpoint import build_model
 from mmlt.models.heads.appearance import AppearanceHead, Views, read_grids
 from mmlt.models.heads.reid import ReIDHead
 from mmlt.registry import DATASETS
-from tests.runs import TINY, train
+from tests.runs import TINY
 
 APPEARANCE = 'model.appearance_head.type=AppearanceHead'
 BOXES = torch.tensor([[0.0, 0, 16, 48], [16, 0, 32, 48], [32, 0, 48, 48]])
@@ -83,10 +83,9 @@ def test_paired_variants_leave_the_detector_alone(scene):
 
 
 def test_an_export_gives_the_checkpoints_embeddings(scene, trained, tmp_path):
-    assert train(scene, tmp_path, APPEARANCE, f'load_from={trained}', 'optim_wrapper.optimizer.lr=1e-4') == 0
-    checkpoint, (sequence,) = tmp_path / 'epoch_1.pth', find_sequences(scene, (0, 0.1))
+    (sequence,) = find_sequences(scene, (0, 0.1))
     found, exported = (
         np.vstack([frame.embeddings for frame in detect_sequence(Tracker(model), sequence, 0.3)])
-        for model in (checkpoint, export(checkpoint, tmp_path / 'model.onnx'))
+        for model in (trained, export(trained, tmp_path / 'model.onnx'))
     )
     assert len(found) > 8 and found.shape[1] > 256 and (found * exported).sum(1).min() > 0.999

@@ -23,7 +23,7 @@ BASE = REPO / 'configs' / '_base_' / 'detr.py'
 
 
 def config_for(detector, folder, **backbone):
-    loader = dict(num_workers=0, dataset=dict(roots=['.'], split=(0.75, 1)))
+    loader = dict(num_workers=0, dataset=dict(roots=['.'], split=(0.9, 1)))
     sva = dict(type='TailTrajectoryContinuation', tail_threshold=1, segmenter=dict(type='grabcut'))
     return derived(
         folder,
@@ -35,7 +35,7 @@ def config_for(detector, folder, **backbone):
             association=dict(score_threshold=0.01),
         ),
         train_cfg=dict(max_epochs=1),
-        train_dataloader=dict(num_workers=0, dataset=dict(roots=['.'], split=(0, 0.5), sva=sva)),
+        train_dataloader=dict(num_workers=0, dataset=dict(roots=['.'], split=(0, 0.2), sva=sva)),
         test_dataloader=loader,
     )
 
