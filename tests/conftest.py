@@ -39,6 +39,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker('gpu'):
             item.add_marker(pytest.mark.skip('needs a GPU, and pytest --gpu'))
+    # The first worker then trains the shared model while the second has tests that need not wait for it.
+    needing = {item.path for item in items if 'trained' in item.fixturenames}
+    items.sort(key=lambda item: item.path not in needing)
 
 
 @pytest.fixture(scope='session')

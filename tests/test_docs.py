@@ -23,7 +23,7 @@ from tools import make_docs
 NOT_RUN = {
     'installs packages': r'^(pip|apt-get|source|python -m venv) ',
     'is a check of the project itself': r'^(\w+=\S+ )?(pytest|ruff|mypy)\b|make_docs',
-    'is run by tests/test_package.py, from a wheel': r'^mmlt demo$',
+    'is run by tests/apis/test_demo.py': r'^mmlt demo$',
     'needs a cluster': r'tools/slurm_',
     'is a benchmark, which takes minutes or needs real data or a GPU': r'^python -m benchmarks',
     'needs a published checkpoint, which is a large download': r'^mmlt convert |fairmot_longtail_mot17\.py',

@@ -8,13 +8,10 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
 import mmlt
-from mmlt.apis.evaluate import evaluate
-from mmlt.core.video import open_source
 from tests.conftest import REPO
 
 LAYERS = [
@@ -88,25 +85,24 @@ def test_help_imports_no_array_library():
     assert not {'torch', 'numpy'} & set(loaded)
 
 
-def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
-    source = tmp_path / 'source'
+def files_in(folder):
+    paths = (path.relative_to(folder) for path in folder.rglob('*') if path.is_file())
+    return {path for path in paths if not {'.mim', '__pycache__'} & set(path.parts)}
+
+
+def test_a_wheel_has_every_file_and_finds_its_configs_outside_the_checkout(tmp_path):
+    source, site = tmp_path / 'source', tmp_path / 'site'
     for name in 'mmlt', 'configs', 'tools':
         shutil.copytree(REPO / name, source / name, ignore=shutil.ignore_patterns('.mim', '__pycache__'))
     for name in 'pyproject.toml', 'setup.py', 'MANIFEST.in', 'README.md', 'LICENSE':
         shutil.copy(REPO / name, source)
     subprocess.run([sys.executable, '-m', 'build', '--no-isolation', source], check=True, capture_output=True)
-    with zipfile.ZipFile(next(source.glob('dist/*.whl'))) as wheel:
-        assert {'mmlt/.mim/tools/dist_train.sh', 'mmlt/.mim/configs/_base_/runtime.py'} <= set(
-            wheel.namelist()
-        )
-        wheel.extractall(tmp_path / 'site')
+    shutil.unpack_archive(next(source.glob('dist/*.whl')), site, 'zip')
+    assert files_in(site / 'mmlt') == files_in(REPO / 'mmlt')
+    for name in 'configs', 'tools':
+        assert files_in(site / 'mmlt' / '.mim' / name) == files_in(REPO / name)
 
-    env = os.environ | {'PYTHONPATH': str(tmp_path / 'site'), 'HF_HUB_OFFLINE': '1'}
-    code = 'import mmlt.cli; print(mmlt.__file__); raise SystemExit(mmlt.cli.main(["demo"]))'
-    done = subprocess.run([sys.executable, '-c', code], cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith(str(tmp_path / 'site'))
-    out = tmp_path / 'mmlt-demo'
-    assert evaluate(out / 'data', out, 'second-half')['combined']['HOTA'] >= 50
-    with open_source(out / 'plaza.mp4') as video:
-        assert sum(1 for _ in video) == 240
+    code = 'from mmlt.core.shipped import shipped_config; print(shipped_config("demo"))'
+    env = os.environ | {'PYTHONPATH': str(site)}
+    found = subprocess.check_output([sys.executable, '-c', code], cwd=tmp_path, env=env, text=True)
+    assert found.strip() == str(site / 'mmlt' / '.mim' / 'configs' / 'demo.py')

@@ -105,6 +105,12 @@ def test_an_export_takes_an_input_size_and_classes_and_stores_tuned_settings(tmp
     reference = Tracker(checkpoint, 'jde', classes=['cart'], input_size=(192, 128))
     assert exported.classes == ('cart',)
     assert_same_tracks([exported.update(image)], [reference.update(image)], pixels=0.5)
+    pixels = cv2.resize(image, (192, 128)).transpose(2, 0, 1)[None]
+    found, expected = (
+        tracker.detector.network.run(pixels, None, False)[0]()['embeddings'][0, :5]
+        for tracker in (exported, reference)
+    )
+    assert found.shape[1] > 256 and (found * expected).sum(1).min() > 0.999  # with the appearance head's
     with pytest.raises(MmltError, match='takes only 192x128'):
         Tracker(path, input_size=(160, 96))
     tuned = tune(data, path, association={'min_area': 3}, trials=1, save=tmp_path / 'tuned.onnx')

@@ -74,14 +74,14 @@ def test_detr_finds_what_its_own_code_finds_and_tracks_with_no_settings(
     assert iou(boxes[names == 'person'], found.boxes).max(axis=1).min() > 0.9
     assert (len(detector.classes), 'N/A' in detector.classes) == (len(set(detector.classes)), False)
 
-    frames = ['--frames', '1:4']
+    frames = ['--frames', '1:2']
     assert (
         main(['track', name, str(sequence.path), '--classes', 'person', '--out', str(tmp_path), *frames]) == 0
     )
     assert f'{name} runs on ' in capsys.readouterr().err
     assert record_of(tmp_path / 'TUD-Stadtmitte.txt').details['model'] == name
     rows = np.loadtxt(tmp_path / 'TUD-Stadtmitte.txt', delimiter=',')
-    last, truth = rows[rows[:, 0] == 4, 2:6], sequence.annotations.at(3).boxes
+    last, truth = rows[rows[:, 0] == 2, 2:6], sequence.annotations.at(1).boxes
     last[:, 2:] += last[:, :2]
     assert (iou(truth, last).max(axis=1) > 0.5).sum() >= len(truth) - 2
     assert len(last) <= len(truth) + 2

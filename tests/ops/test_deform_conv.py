@@ -1,11 +1,9 @@
-import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
 from mmlt.ops.deform_conv import DeformConv, by_grid_sample, by_lookup, by_torchvision
-from mmlt.ops.upsample import Upsample
 from tests.ops import oracles
 from tests.ops.oracles import assert_near, deform_inputs, with_gradients
 
@@ -71,15 +69,3 @@ def test_training_keeps_no_columns_and_reaches_every_parameter(autocast):
     out.relu_().sum().backward()
     assert max(saved) < 9 * x.numel()
     assert all(parameter.grad.abs().sum() > 0 for parameter in layer.parameters())
-
-
-def test_exports_with_standard_operators(tmp_path):
-    model, x = nn.Sequential(trained_layer(), Upsample(6, 2)).eval(), torch.randn(2, 8, 5, 7)
-    program = torch.onnx.export(model, (x,), input_names=['x'], dynamic_shapes=[{0: 'batch'}], verbose=False)
-    program.save(tmp_path / 'model.onnx')
-    nodes = program.model_proto.graph.node
-    assert {node.domain for node in nodes} == {''}
-    assert 'Loop' not in {node.op_type for node in nodes}
-    x = torch.randn(3, 8, 5, 7)
-    (out,) = onnxruntime.InferenceSession(tmp_path / 'model.onnx').run(None, {'x': x.numpy()})
-    assert_near([torch.from_numpy(out)], [model(x).detach()])

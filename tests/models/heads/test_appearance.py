@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -6,9 +5,6 @@ from mmengine.dataset import pseudo_collate
 
 from mmlt.apis.ablate.paired import paired_config
 from mmlt.apis.config import load_config
-from mmlt.apis.export import export
-from mmlt.apis.inference import Tracker, detect_sequence
-from mmlt.core.formats import find_sequences
 from mmlt.engine.checkpoint import build_model
 from mmlt.models.heads.appearance import AppearanceHead, Views, read_grids
 from mmlt.models.heads.reid import ReIDHead
@@ -80,12 +76,3 @@ def test_paired_variants_leave_the_detector_alone(scene):
     batch = model.data_preprocessor(pseudo_collate([dataset[0, 0], dataset[20, 0]]), True)
     model(**batch, mode='loss')['loss_variants'].backward()
     assert all((p.grad is not None) == name.startswith('variants.') for name, p in model.named_parameters())
-
-
-def test_an_export_gives_the_checkpoints_embeddings(scene, trained, tmp_path):
-    (sequence,) = find_sequences(scene, (0, 0.1))
-    found, exported = (
-        np.vstack([frame.embeddings for frame in detect_sequence(Tracker(model), sequence, 0.3)])
-        for model in (trained, export(trained, tmp_path / 'model.onnx'))
-    )
-    assert len(found) > 8 and found.shape[1] > 256 and (found * exported).sum(1).min() > 0.999

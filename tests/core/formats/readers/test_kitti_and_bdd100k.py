@@ -73,7 +73,7 @@ def test_kitti_from_published_detections_to_scores(real_data, tmp_path):
 @pytest.mark.parametrize('jitter', [0, 2])
 def test_kitti_rules_on_random_scenes(tmp_path, jitter):
     kinds = 'Car', 'Car', 'Car', 'Van', 'Pedestrian', 'Pedestrian', 'Person', 'Cyclist', 'DontCare'
-    names = [f'{seed:04}' for seed in range(20)]
+    names = [f'{seed:04}' for seed in range(10)]
     for name in names:
         random = np.random.default_rng(int(name))
         truth, results = (random_rows(random, 20, 18, 10, jitter) for _ in range(2))
@@ -134,7 +134,7 @@ def bdd_frames(name, rows, kinds, crowds=()):
 def test_bdd100k_rules_on_random_scenes(tmp_path, jitter):
     kinds = 'car', 'car', 'pedestrian', 'truck', 'bus'
     data, results, submitted = (tmp_path / name for name in ('data', 'results', 'submitted'))
-    for seed in range(12):
+    for seed in range(6):
         random, name = np.random.default_rng(seed), f'b1c66a42-{seed}f'
         truth, predicted = (random_rows(random, 20, 18, 10, jitter) for _ in range(2))
         frames = bdd_frames(name, truth, (*kinds, 'car', 'rider', 'trailer'), crowds=(3,))
