@@ -71,11 +71,12 @@ def test_a_checkpoint_resumes_with_its_config_and_its_cutouts():
             torch.testing.assert_close(after['state_dict'][name], weight, atol=0.02, rtol=0, msg=name)
 
 
-def test_tuning_finds_the_networks_outputs():
+def test_tuning_finds_the_networks_outputs(openvino, monkeypatch):
     outputs = cached_files()
     tuning = tune('data', 'model.pth', trials=1, include_seen=True)
     assert cached_files() == outputs
     shutil.rmtree('cache')
+    monkeypatch.setenv('MMLT_OPENVINO', '0')  # which computes as that release did
     assert tuning.searched.before > 50
     assert tuning.searched == pytest.approx(
         tune('data', 'model.pth', trials=1, include_seen=True).searched, abs=0.01

@@ -37,12 +37,10 @@ class NetworkDetector(Detector):
         self.hardware = network.hardware
 
     def version_of(self, file: Path) -> list[Any]:
-        """`version`, given the file that the network came from."""
+        """`version`, given the file that the network came from. All engines and devices share it."""
         version: list[Any] = [*cache.file_digests(file.parent, [file])]
         if self.options.input_size:
             version.append(list(self.options.input_size))
-        if not self.network.is_reference:
-            version.append(self.hardware)
         return version
 
     def start(self, size: tuple[int, int], min_score: float, wants_images: bool) -> 'NetworkVideoDetector':

@@ -57,13 +57,11 @@ class Network(Protocol):
 
     Attributes:
         hardware: Its device and precision, in words.
-        is_reference: Whether it is PyTorch in float32 on a CPU. Others give slightly different outputs.
     """
 
     settings: Settings
     loader: Loader
     hardware: str
-    is_reference: bool = False
 
     def expect_batches(self, size: tuple[int, int]) -> None:
         """Begin to get ready for a file's frames, which have this (width, height) once letterboxed."""

@@ -258,12 +258,6 @@ def test_a_checkpoint_that_is_replaced_meanwhile_gets_no_graph(conversions, monk
     assert not conversions
 
 
-def test_stored_outputs_are_not_shared_between_engines(conversions, monkeypatch):
-    fast = Tracker(STORED / 'model.pth').detector.version
-    monkeypatch.setenv('MMLT_OPENVINO', '0')
-    assert Tracker(STORED / 'model.pth').detector.version != fast
-
-
 def test_a_users_part_runs_as_written_even_in_place_of_a_cached_one(trained, conversions, monkeypatch):
     Tracker(trained)
     own = type('OwnNeck', (TopDownNeck,), {'__module__': 'my_parts'})

@@ -40,7 +40,6 @@ class TorchNetwork(Network):
         self.loader = DeviceLoader(self._device) if self._on_gpu else Loader()
         self.settings = self._step.settings
         self.hardware = describe_device(self._device, torch.float16 if self._half else torch.float32)
-        self.is_reference = not (self._on_gpu or self._half)
         self._full_batches: dict[tuple[int, ...], int] = {}  # for each input size
         self._last_shape: tuple[int, ...] = ()
 
