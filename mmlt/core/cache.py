@@ -84,23 +84,25 @@ def stamp_of(file: Path) -> str:
     """Text that changes whenever the file does."""
     status = file.stat()
     # Archives and copies can give two models of one size the same mtime. Nothing can set the ctime.
-    return f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {file}'
+    return f'{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}'
 
 
 def file_digests(folder: Path, files: Iterable[Path]) -> list[str]:
     """Content hashes, which are remembered under ``folder`` until a file's `stamp_of` changes."""
     index = asset_path('digests', '.json', str(folder.resolve()))
-    known = {}
+    known: dict[str, list[str]] = {}  # each file's stamp and digest
     with suppress(OSError, ValueError):
         known = json.loads(index.read_bytes())
-    digests, fresh = [], {}
+    digests, has_news = [], False
     for file in files:
         stamp = stamp_of(file)
-        if stamp not in known:
+        known_stamp, digest = known.get(str(file), ('', ''))
+        if stamp != known_stamp:
             with file.open('rb') as stream:
-                known[stamp] = fresh[stamp] = hashlib.file_digest(stream, 'sha256').hexdigest()[:32]
-        digests.append(known[stamp])
-    if fresh:
+                digest = hashlib.file_digest(stream, 'sha256').hexdigest()[:32]
+            known[str(file)], has_news = [stamp, digest], True
+        digests.append(digest)
+    if has_news:
         with suppress(OSError):  # A cache that is read-only or full only costs time.
             write(index, json.dumps(known).encode())
     return digests

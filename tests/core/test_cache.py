@@ -30,6 +30,16 @@ def test_digests_follow_content_and_not_names(tmp_path):
     assert [digest == first for digest in cache.file_digests(tmp_path, files)] == [True, False]
 
 
+def test_a_file_that_keeps_changing_does_not_grow_the_index(tmp_path):
+    file, sizes = tmp_path / 'a', set()
+    for number in range(10, 15):
+        file.write_text(str(number))
+        os.utime(file, (number, number))
+        cache.file_digests(tmp_path, [file])
+        sizes.add(cache.asset_path('digests', '.json', str(tmp_path.resolve())).stat().st_size)
+    assert len(sizes) == 1
+
+
 def test_missing_and_damaged_assets_name_the_command(tmp_path):
     with pytest.raises(MmltError, match=r'not in the cache.*mmlt prepare'):
         cache.read_arrays(tmp_path / 'asset')
