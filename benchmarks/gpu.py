@@ -12,10 +12,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import operators, tracking, training
 from benchmarks.harness import HEADER, Row, format_row, measure
 from mmlt.core.errors import MmltError
-from mmlt.ops.device import choose_device
 
 LIMIT = 9 * 60 - 20  # seconds, less what starting and cleaning up take
 TESTS_LIMIT = 7 * 60
@@ -24,6 +22,10 @@ REPO = Path(__file__).parents[1]
 
 def main() -> int:
     deadline = time.monotonic() + LIMIT
+    # Each timed process imports this module first, and one row's time has to include importing torch.
+    from benchmarks import operators, tracking, training
+    from mmlt.ops.device import choose_device
+
     try:
         choose_device('cuda')
     except MmltError as error:
@@ -46,10 +48,12 @@ def main() -> int:
                 print(f'The first step of {name} did not finish: {error!r}')
             else:
                 print(f'The first step of {name}, with compiling: {first_step.result().seconds:.0f} s')
+        if no_inputs := tracking_rows.exception():
+            print(f'The inputs of the tracking rows could not be made: {no_inputs!r}')
         # The published FairMOT first, as it has the baselines that others quote.
-        rows = [*training_rows, *tracking_rows.result(), *operators.gpu_rows()]
+        rows = [*training_rows, *([] if no_inputs else tracking_rows.result()), *operators.gpu_rows()]
         rows_ran = print_rows(sorted(rows, key=lambda row: 'FairMOT' not in row.work), deadline)
-    return 0 if tests_passed and rows_ran else 1
+    return 0 if tests_passed and rows_ran and not no_inputs else 1
 
 
 def run_tests() -> tuple[bool, str]:

@@ -53,10 +53,9 @@ def test_tracks_are_those_of_torchvisions_operator_and_dense_heads(checkpoint, s
 def test_a_short_last_batch_gives_its_own_rows(checkpoint, images):
     padded, plain = (TorchNetwork(load_model(checkpoint, 'cuda'), half=False) for _ in range(2))
     padded.run(images, None, return_images=False)
-    for name, expected in outputs_of(plain, images[:3]).items():
-        assert outputs_of(padded, images[:3])[name].shape == expected.shape
-    scores = [outputs_of(network, images[:3])['scores'][:, :5] for network in (padded, plain)]
-    np.testing.assert_allclose(*scores, atol=0.01)
+    found, expected = (outputs_of(network, images[:3]) for network in (padded, plain))
+    assert [found[name].shape for name in expected] == [column.shape for column in expected.values()]
+    np.testing.assert_allclose(found['scores'][:, :5], expected['scores'][:, :5], atol=0.01)
 
 
 def test_outputs_are_the_plain_models_with_each_frame_encoded_once(checkpoint, images):
