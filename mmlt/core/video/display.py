@@ -102,10 +102,10 @@ class VideoPicture:
         self._frame, self._display = frame, display
         self._image: np.ndarray | None = None
         self.coding = Coding.of(frame)
-        self._copy_format = encodable_format(display.size)
         self.has_planes = (
             is_usual_yuv(frame)
-            and frame.format.name.replace('yuvj', 'yuv') == self._copy_format == 'yuv420p'
+            and frame.format.name in ('yuv420p', 'yuvj420p')
+            and encodable_format(display.size) == 'yuv420p'
             and (frame.width, frame.height) == display.stored_size
         )
 
@@ -125,10 +125,10 @@ class VideoPicture:
             copy = frame_from_bgr(np.asarray(self))
             copy.color_primaries, copy.color_trc = source.color_primaries, source.color_trc
             return copy
+        pixel_format = encodable_format(self._display.size)
         if not self.has_planes:
-            colour_range = self.coding.colour_range
-            source = self._display.converted(source, self._copy_format, dst_color_range=colour_range)
-        copy = av.VideoFrame(*self._display.size, self._copy_format)
+            source = self._display.converted(source, pixel_format, dst_color_range=self.coding.colour_range)
+        copy = av.VideoFrame(*self._display.size, pixel_format)
         copy_tags(self._frame, copy)
         for target, plane in zip(planes_of(copy), planes_of(source), strict=True):
             target[:] = self._display.upright(plane)
