@@ -30,13 +30,16 @@ _READ_AHEAD = 4  # frames
 def gather_detections(detector: Detector, sequence: VideoSequence, min_score: float) -> SequenceDetections:
     """What a detector finds in the frames in use, labelled by its own classes, with the camera's motion.
 
-    The outputs of a detector that has a `version` are cached under it and the contents of the frames.
+    The outputs of a detector that has a `version` are cached under it, its `hardware` and the contents of
+    the frames.
     """
     if (version := detector.version) is None:
         arrays = _run_detector(detector, sequence, min_score)
     else:
         ingredients = OUTPUTS_VERSION, min_score, version, sequence.frames_digest()
         path = cache.asset_path('outputs', '.safetensors', *ingredients)
+        if not path.exists():  # Only mmlt 0.1 filed outputs without their hardware.
+            path = cache.asset_path('outputs', '.safetensors', *ingredients, detector.hardware)
         if not path.exists():
             cache.write_arrays(path, **_run_detector(detector, sequence, min_score))
         try:

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from mmlt import MmltError, Tracker, evaluate, track, tune
+from mmlt import Detector, MmltError, Tracker, evaluate, track, tune
 from mmlt.apis.demo.scene import write_scene
 from mmlt.cli import main
 from mmlt.core.formats import find_sequences
 from mmlt.inference import gathering
+from mmlt.inference.detectors import DetectorOptions
 
 HELD_OUT = 2 / 3, 1
 
@@ -56,6 +57,24 @@ def test_a_checkpoint_runs_once_and_its_saved_copy_tracks_as_tuned(new_scene, tr
     assert tune(new_scene, trained, trials=10, input_size=(192, 96)) == first
     with pytest.raises(MmltError, match='--include-seen'):
         tune(new_scene, tmp_path / 'tuned.pth', split=(0, 0.5))
+
+
+def test_outputs_of_another_precision_are_not_reused(scene, tmp_path, monkeypatch):
+    monkeypatch.setenv('MMLT_CACHE', str(tmp_path))
+    (sequence,) = find_sequences(scene)
+
+    class Rounding(Detector):
+        version = 'one set of weights'
+
+        def detect(self, images, min_score):
+            return [[[10, 20, 50, 80, {'bfloat16': 0.75, 'float32': 0.7}[self.hardware], 0]]]
+
+    detector, scores = Rounding('rounding', DetectorOptions()), []
+    for precision in 'bfloat16', 'float32', 'bfloat16':
+        detector.hardware = precision
+        scores.append(gathering.gather_detections(detector, sequence, 0.1).detections.scores[0])
+    assert scores == pytest.approx([0.75, 0.7, 0.75])
+    assert len(list(tmp_path.rglob('*.safetensors'))) == 2
 
 
 def test_frames_that_the_model_was_trained_on_are_left_out(scene, trained):

@@ -107,7 +107,7 @@ class Detector:
 
     @property
     def version(self) -> Any:
-        """Plain data that changes whenever its outputs would. With one, ``mmlt tune`` caches them."""
+        """Plain data that names its weights and settings. With one, ``mmlt tune`` caches its outputs."""
         return None
 
     def prepare(self, image: np.ndarray) -> Any:

@@ -37,7 +37,7 @@ class NetworkDetector(Detector):
         self.hardware = network.hardware
 
     def version_of(self, file: Path) -> list[Any]:
-        """`version`, given the file that the network came from. All engines and devices share it."""
+        """`version`, given the file that the network came from."""
         version: list[Any] = [*cache.file_digests(file.parent, [file])]
         if self.options.input_size:
             version.append(list(self.options.input_size))
