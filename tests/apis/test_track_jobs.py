@@ -15,7 +15,7 @@ from mmlt.core.outputs import record_of
 from mmlt.core.video import open_source
 from tests.apis.tracking import frames_in, track, video_facts
 from tests.blobs import picture, walk, write_clip, write_images
-from tests.conftest import REPO
+from tests.forked import launch
 
 
 def stop_at(monkeypatch, last_frame, error):
@@ -127,27 +127,22 @@ def test_a_signal_stops_it_as_ctrl_c_does(tmp_path, number):
     assert rows - 1 <= video_facts(partial.with_suffix('.mp4'))[0] <= rows
 
 
-def torchrun(processes, *words, cwd=REPO):
-    launcher = sys.executable, '-m', 'torch.distributed.run', '--standalone', f'--nproc-per-node={processes}'
-    return subprocess.run([*launcher, '-m', 'mmlt', *words], cwd=cwd, capture_output=True, text=True)
-
-
-def test_a_rank_that_fails_or_has_no_video_does_not_stop_the_others(tmp_path):
-    (tmp_path / 'mine.py').write_text(SLOW_DETECTOR)
+def test_a_rank_that_fails_or_has_no_video_does_not_stop_the_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'slow.py').write_text(SLOW_DETECTOR)
     (tmp_path / 'a.mp4').write_text('not a video')
     write_clip(tmp_path / 'b.mp4', walk(frames=1) * 200)
-    done = torchrun(3, 'track', 'slow', 'a.mp4', 'b.mp4', '--out', 'out', '--import', 'mine', cwd=tmp_path)
-    assert done.returncode == 1
+    assert launch('launch.sh', 'track', 3, 'slow', 'a.mp4', 'b.mp4', '--out', 'out', '--import', 'slow') == 1
     assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 200
 
 
-def test_ranks_share_the_videos_and_pack_one_submission(tmp_path):
+def test_ranks_share_the_videos_and_pack_one_submission(tmp_path, capfd):
     for number in 1, 3, 6:
         write_images(tmp_path / 'test' / f'MOT17-0{number}-SDP' / 'img1', walk(frames=number))
-    words = 'track', 'blobs', tmp_path / 'test', '--out', tmp_path / 'out', '--import', 'tests.blobs'
-    done = torchrun(2, *words, '--classes', 'person')
-    assert done.returncode == 0, done.stderr
-    assert [done.stderr.count(f'MOT17-0{number}-SDP: {number} frames') for number in (1, 3, 6)] == [1, 1, 1]
+    words = 'blobs', tmp_path / 'test', '--out', tmp_path / 'out', '--classes', 'person'
+    assert launch('launch.sh', 'track', 2, *words) == 0
+    log = capfd.readouterr().err
+    assert [log.count(f'MOT17-0{number}-SDP: {number} frames') for number in (1, 3, 6)] == [1, 1, 1]
     assert len(zipfile.ZipFile(tmp_path / 'out' / 'submission.zip').namelist()) == 9
 
 

@@ -3,14 +3,17 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from mmlt.apis import runner
 from mmlt.apis.config import load_config
 from mmlt.apis.demo.scene import write_scene
 from tests.conftest import REPO
+from tests.forked import launch
 from tests.runs import TINY, run, weights
 
 
-def launch(script, *words, **env):
+def run_script(script, *words, **env):
     command = [REPO / 'tools' / script, *map(str, words)]
     done = subprocess.run(
         command,
@@ -26,7 +29,8 @@ def table(output):
     return output[output.index('HOTA') :]
 
 
-def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
+@pytest.mark.parametrize('ranks', [1, 2])
+def test_the_script_trains_the_mot20_config_on_real_frames(ranks, real_data, tmp_path):
     source, sequence = real_data / 'mini/MOT17/train/MOT17-09-SDP', tmp_path / 'MOT20/train/MOT20-01'
     (sequence / 'gt').mkdir(parents=True)
     (sequence / 'img1').mkdir()
@@ -52,20 +56,25 @@ def test_two_ranks_train_the_mot20_config_on_real_frames(real_data, tmp_path):
         '--cfg-options',
         *small,
     )
-    launch('dist_train.sh', REPO / 'configs/fairmot_gs_mot20.py', 2, *options)
+    command = 'dist_train.sh', REPO / 'configs/fairmot_gs_mot20.py', ranks, *options
+    if ranks == 1:  # from a fresh start, as users run it
+        run_script(*command)
+    else:
+        assert launch(*command) == 0
     # With no test/ folder, the last of the four frames is held out, and only that one is scored.
     assert weights(tmp_path / 'run/epoch_1.pth')['reid_head.counts'].sum() == 6
     report = runner.test(load_config('fairmot_gs_mot20', tmp_path, small), tmp_path / 'run', tmp_path / 'run')
     assert report['combined']['TP'] + report['combined']['FN'] == 6
 
 
-def test_three_ranks_with_two_unequal_videos_score_as_one_process(trained, tmp_path, capsys):
+def test_three_ranks_with_two_unequal_videos_score_as_one_process(trained, tmp_path, capfd):
     write_scene(tmp_path / 'data' / 'short', frames=3, size=(160, 96))
     write_scene(tmp_path / 'data' / 'long', frames=60, size=(160, 96))
     options = '--data-root', tmp_path / 'data', '--work-dir'
     assert run('test', TINY, trained, *options, tmp_path / 'one') == 0
-    together = launch('dist_test.sh', TINY, trained, 3, *options, tmp_path / 'three')
-    assert table(together) == table(capsys.readouterr().out)
+    alone = table(capfd.readouterr().out)
+    assert launch('dist_test.sh', TINY, trained, 3, *options, tmp_path / 'three') == 0
+    assert table(capfd.readouterr().out) == alone
 
 
 def test_slurm_starts_one_torchrun_on_each_node(tmp_path):
@@ -78,7 +87,9 @@ def test_slurm_starts_one_torchrun_on_each_node(tmp_path):
         (tmp_path / name).write_text(f'#!/bin/sh\n{body}\n')
         (tmp_path / name).chmod(0o755)
     env = dict(PATH=f'{tmp_path}:{os.environ["PATH"]}', PYTHON=str(tmp_path / 'python'), GPUS='16')
-    srun, torchrun = launch('slurm_train.sh', 'queue', 'job', 'a.py', 'work', '--resume', **env).splitlines()
+    srun, torchrun = run_script(
+        'slurm_train.sh', 'queue', 'job', 'a.py', 'work', '--resume', **env
+    ).splitlines()
     assert '--nodes 2 --ntasks-per-node 1 --gres gpu:8' in srun
     assert torchrun == (
         '-m torch.distributed.run --nnodes 2 --node-rank 1 --master-addr first --master-port 29500 '

@@ -4,10 +4,8 @@ import argparse
 import contextlib
 import doctest
 import io
-import os
 import re
 import runpy
-import subprocess
 import sys
 from itertools import dropwhile, pairwise
 from pathlib import Path
@@ -22,6 +20,7 @@ import mmlt
 from mmlt.cli import build_parser, main
 from mmlt.core.shipped import shipped_config
 from tests.conftest import REPO
+from tests.forked import torchrun_arguments
 from tests.manual.pages import words_of
 from tests.manual.stand_ins import SMALLER
 
@@ -59,9 +58,7 @@ def mmlt_arguments(words):
     if words[0] == 'mmlt':
         return words[1:]
     if words[0].startswith('tools/dist_'):
-        script = ['bash', REPO / words[0], *words[1:]]
-        launched = subprocess.check_output(script, env=os.environ | {'PYTHON': 'echo'}, text=True).split()
-        return mmlt_arguments(['torchrun', *launched[launched.index('torch.distributed.run') + 1 :]])
+        return mmlt_arguments(['torchrun', *torchrun_arguments(Path(words[0]).name, *words[1:])])
     if words[0] == 'torchrun':
         launched = parse_torchrun(words[1:])
         assert (launched.module, launched.training_script) == (True, 'mmlt')

@@ -1,10 +1,8 @@
-"""``python -m tests.pretend_gpu.commands DATA WORK`` runs mmlt on the pretend GPU, to ``report.json``."""
+"""Runs mmlt's commands on the pretend GPU, and writes what they did to ``report.json``."""
 
 import io
 import json
-import sys
 from contextlib import redirect_stderr
-from pathlib import Path
 
 import torch
 
@@ -72,7 +70,3 @@ def run_all(data, work):
             )
         report['unnoticed'] = [name for name, fault in planted_faults().items() if not is_refused(fault)]
     (work / 'report.json').write_text(json.dumps(report))
-
-
-if __name__ == '__main__':
-    run_all(*map(Path, sys.argv[1:]))

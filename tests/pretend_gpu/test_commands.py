@@ -1,14 +1,14 @@
 """The GPU's branches, run on any machine. A new wait of the host for the GPU fails here."""
 
 import json
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
 import torch
 
-from tests.conftest import REPO, once
+from tests.conftest import once
+from tests.forked import in_a_fork
+from tests.pretend_gpu.commands import run_all
 
 pytestmark = pytest.mark.skipif(torch.version.cuda is None, reason="needs torch's CUDA build, but no GPU")
 
@@ -20,9 +20,7 @@ MOVING_WEIGHTS = {'base_model/base_model.py', 'runner/checkpoint.py', 'runner/ru
 def report(scene, run_dir):
     def make(folder):
         folder.mkdir(exist_ok=True)
-        subprocess.run(
-            [sys.executable, '-m', 'tests.pretend_gpu.commands', scene, folder], cwd=REPO, check=True
-        )
+        assert in_a_fork(run_all, scene, folder) == 0
 
     return json.loads((once(run_dir, 'pretend-gpu', make) / 'report.json').read_text())
 
