@@ -19,7 +19,6 @@ from benchmarks.loading import write_footage
 from benchmarks.tracking import EAGER, OFFICIAL
 from mmlt.apis.config import load_config
 from mmlt.apis.runner import train
-from mmlt.core.libraries import configure_libraries
 from mmlt.registry import HOOKS
 
 MODELS = {'FairMOT': ('image', OFFICIAL), 'CSTrack': ('image', EAGER), 'CTracker': ('pair', EAGER)}
@@ -85,7 +84,6 @@ def run_on_one_thread(name: str, root: Path) -> float:
 
     A run from random weights freezes nothing, so random ones are saved and given as the pretrained file.
     """
-    configure_libraries()
     import timm
 
     torch.set_num_threads(1)

@@ -1,19 +1,21 @@
 """The environment variables that mmlt sets for the libraries that it loads."""
 
 import os
+import sys
 
 _LONGEST_TIMEOUT = 2_000_000  # seconds
 
 
 def configure_libraries() -> None:
-    """Call this before importing onnxruntime or the hub's libraries, which read their variables once."""
+    """Call this before importing onnxruntime, and before anything is asked of the Hugging Face hub."""
     _disable_telemetry()
     _cap_hub_timeouts()
 
 
 def _disable_telemetry() -> None:
     os.environ.setdefault('ORT_DISABLE_TELEMETRY', '1')
-    os.environ.setdefault('HF_HUB_DISABLE_TELEMETRY', '1')
+    if 'HF_HUB_DISABLE_TELEMETRY' not in os.environ:
+        _set_for_hub('HF_HUB_DISABLE_TELEMETRY', True)
     # For a model without safetensors, transformers would post its name to a service that converts it.
     os.environ.setdefault('DISABLE_SAFETENSORS_CONVERSION', '1')
 
@@ -22,4 +24,11 @@ def _cap_hub_timeouts() -> None:
     """People write "no timeout" as a huge number, on which the hub's HTTP client overflows past 24 days."""
     for name in 'HF_HUB_ETAG_TIMEOUT', 'HF_HUB_DOWNLOAD_TIMEOUT':
         if (seconds := os.environ.get(name, '')).isdecimal() and int(seconds) > _LONGEST_TIMEOUT:
-            os.environ[name] = str(_LONGEST_TIMEOUT)
+            _set_for_hub(name, _LONGEST_TIMEOUT)
+
+
+def _set_for_hub(name: str, value: int) -> None:
+    """The hub's client reads its variables once, and importing MMEngine or timm has it do so."""
+    os.environ[name] = str(int(value))
+    if constants := sys.modules.get('huggingface_hub.constants'):
+        setattr(constants, name, value)

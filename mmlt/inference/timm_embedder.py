@@ -8,6 +8,7 @@ import timm
 import torch
 
 from mmlt.core.errors import MmltError, first_line
+from mmlt.core.libraries import configure_libraries
 from mmlt.ops.device import choose_device, describe_device
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class TimmEmbedder:
                 f'There is no appearance {name!r}. Use auto, colour, none, or a timm model such as resnet18.'
             )
         self._device = choose_device(device)
+        configure_libraries()
         try:
             network = timm.create_model(architecture, pretrained=True, num_classes=0)
         except Exception as error:  # timm and the hub share no base class

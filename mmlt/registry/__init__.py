@@ -6,10 +6,12 @@ Importing this also readies OpenMMLab for mmlt. Whatever worked in the process b
 import mmengine.registry as root
 from mmengine.registry import Registry
 
+from mmlt.core.libraries import configure_libraries
 from mmlt.ops.mmcv_lite import stand_in_for_compiled_ops
 from mmlt.registry.inheritance import allow_inheritance
 from mmlt.registry.versions import check_mmcv, restore_find_loader
 
+configure_libraries()
 check_mmcv()
 restore_find_loader()
 stand_in_for_compiled_ops()

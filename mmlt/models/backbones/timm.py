@@ -6,15 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
+import timm
 import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmlt.core.errors import MmltError
-from mmlt.core.libraries import configure_libraries
 from mmlt.ops.depthwise import FastDepthwise
 from mmlt.registry import MODELS
 
@@ -56,7 +55,6 @@ class TimmBackbone(BaseModule):
         frozen_stages: int = 0,
     ) -> None:
         super().__init__()
-        timm = _timm()
         if ':' in name or not timm.is_model(name):
             raise MmltError(f'timm has no architecture called {name!r}. timm.list_models() names them all.')
         self.name, self.pretrained, self.frozen_bn = name, pretrained, frozen_bn
@@ -98,7 +96,7 @@ class TimmBackbone(BaseModule):
             return
         try:
             with _requiring(self.net.state_dict()):
-                loaded = _timm().create_model(
+                loaded = timm.create_model(
                     self._variant(), pretrained=True, pretrained_cfg_overlay=self._source(), **self._options
                 )
         except Exception as error:
@@ -149,7 +147,7 @@ class TimmBackbone(BaseModule):
     def _variant(self) -> str:
         """The architecture, with the tag of the weights if they are timm's own for it."""
         tagged = str(self.pretrained).removeprefix('timm/')
-        is_own = tagged.partition('.')[0] == self.name and tagged in _timm().list_pretrained(f'{self.name}.*')
+        is_own = tagged.partition('.')[0] == self.name and tagged in timm.list_pretrained(f'{self.name}.*')
         return tagged if is_own else self.name
 
     def _source(self) -> dict[str, Any]:
@@ -202,11 +200,3 @@ def _at_stride(level: Tensor, images: Tensor, stride: int) -> Tensor:
     """A map with one cell for every ``stride`` pixels. Unpadded convolutions, as in Inception, give fewer."""
     size = tuple(math.ceil(side / stride) for side in images.shape[2:])
     return level if level.shape[2:] == size else F.interpolate(level, size, mode='bilinear')
-
-
-def _timm() -> ModuleType:
-    """timm imports the hub's client, which reads its telemetry switch only then."""
-    configure_libraries()
-    import timm
-
-    return timm

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from mmlt.core.errors import MmltError
-from mmlt.core.libraries import configure_libraries
 from mmlt.ops.borders import find_picture, rolled, top_left_mask
 from mmlt.registry import MODELS
 
@@ -211,8 +210,7 @@ def _normalization_of(processor: Any) -> dict[str, list[float]]:
 
 
 def _pretrained() -> ModuleType:
-    """transformers takes seconds to import, and the hub's client reads its telemetry switch only then."""
-    configure_libraries()
+    """transformers takes seconds to import its models, which only this backbone needs."""
     from mmlt.inference.engines import pretrained
 
     return pretrained

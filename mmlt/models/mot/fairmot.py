@@ -53,7 +53,7 @@ class FairMOT(JointTracker):
     def loss(
         self, inputs: Tensor, data_samples: Sequence[TrackDataSample], **kwargs: Any
     ) -> dict[str, Tensor]:
-        """The weighted total as ``loss``, and its unweighted parts for the log."""
+        """The weighted total as ``loss_total``, and its unweighted parts for the log."""
         return self.loss_of(self.encode(inputs[:, 0]), batch_targets(data_samples))
 
     def loss_of(self, features: Sequence[Tensor], targets: Targets) -> dict[str, Tensor]:
