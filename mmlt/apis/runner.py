@@ -30,7 +30,7 @@ from mmlt.engine.checkpoint import read_checkpoint
 from mmlt.engine.distributed import find_ranks, join_ranks
 from mmlt.engine.loading import load_only_data, local_copy
 from mmlt.evaluation import MOTMetric
-from mmlt.ops.device import choose_device
+from mmlt.ops.device import choose_device, default_device
 from mmlt.registry import RUNNERS
 
 logger = logging.getLogger(__name__)
@@ -202,7 +202,7 @@ def _meta_of(checkpoint: str | None) -> dict[str, Any]:
 def _working_on(device: torch.device) -> Iterator[None]:
     """MMEngine takes the first accelerator that it finds, Apple's too, and has no setting for that."""
     index = device.index if device.type == 'cuda' else -1
-    with patch('mmengine.device.utils.DEVICE', device.type), torch.cuda.device(index):
+    with patch('mmengine.device.utils.DEVICE', device.type), torch.cuda.device(index), default_device(device):
         yield
 
 

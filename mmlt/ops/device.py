@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -12,6 +14,8 @@ from mmlt.core.ranks import local_rank
 _INSTALL = 'https://pytorch.org/get-started/locally/'
 _OR_THE_CPU = 'To run on the CPU instead, set CUDA_VISIBLE_DEVICES=-1.'
 
+_defaults: list[torch.device] = []
+
 
 def choose_device(requested: str | torch.device | None = None) -> torch.device:
     """The device to work on: by default this rank's GPU, or the CPU on a machine that has none.
@@ -19,11 +23,13 @@ def choose_device(requested: str | torch.device | None = None) -> torch.device:
     Apple's GPUs are never chosen, since mmlt's operators are not checked on them.
 
     Args:
-        requested: ``cpu``, ``cuda`` or ``cuda:N``.
+        requested: ``cpu``, ``cuda`` or ``cuda:N``. Without it, a `default_device` that is in force decides.
 
     Raises:
         MmltError: The device is unknown, or torch cannot use the machine's NVIDIA GPU.
     """
+    if not requested and _defaults:
+        return _defaults[-1]
     parsed = re.fullmatch(r'(cpu|cuda)(?::(\d+))?', str(requested or 'cuda'))
     if parsed is None:
         raise MmltError(f'mmlt does not run on the device {str(requested)!r}. Use cpu, cuda or cuda:N.')
@@ -42,6 +48,16 @@ def choose_device(requested: str | torch.device | None = None) -> torch.device:
             raise MmltError(f'There is no {requested}. This machine has cuda:0 to cuda:{count - 1}.')
         _refuse_unsupported_gpu(index)
     return torch.device('cuda', index)
+
+
+@contextmanager
+def default_device(device: torch.device) -> Iterator[None]:
+    """Give a run's device to the parts that a config builds, such as SAM, which take none themselves."""
+    _defaults.append(device)
+    try:
+        yield
+    finally:
+        _defaults.pop()
 
 
 def describe_device(device: torch.device, precision: torch.dtype) -> str:

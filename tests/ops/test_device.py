@@ -4,8 +4,10 @@ import warnings
 import pytest
 import torch
 
+from mmlt.apis import runner
 from mmlt.core.errors import MmltError
 from mmlt.ops.device import choose_device, describe_device
+from tests.runs import train
 
 
 @pytest.fixture
@@ -32,6 +34,19 @@ def test_a_gpu_that_torch_does_not_see_is_an_error(driver, monkeypatch, cuda, re
     assert choose_device('cpu').type == 'cpu'
     monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '-1')
     assert describe_device(choose_device(), torch.float32) == 'the CPU, float32'
+
+
+def test_a_run_on_the_cpu_makes_its_assets_there(driver, scene, tmp_path, monkeypatch):
+    """SAM and Stable Diffusion choose their own device, which here would be refused."""
+    chosen = []
+    monkeypatch.setattr(runner, 'prepare', lambda cfg: chosen.append(choose_device()))
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: False)
+    assert (
+        train(scene, tmp_path / 'run', 'train_dataloader.dataset.split=(0,0.1)', flags=['--device=cpu']) == 0
+    )
+    assert chosen == [torch.device('cpu')]
+    with pytest.raises(MmltError, match='NVIDIA A100'):
+        choose_device()
 
 
 @pytest.mark.parametrize(
