@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from timm.layers import BatchNormAct2d
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_weights
 
@@ -20,7 +21,8 @@ def fold_batch_norm[Model: nn.Module](model: Model) -> Model:
     """A copy of ``model`` in eval mode that gives the same outputs with fewer layers.
 
     A BatchNorm is folded when it directly follows a convolution in an ``nn.Sequential``, or when ``bn<n>`` is
-    declared directly after ``conv<n>``, as in timm's networks and mmcv's ``ConvModule``. The others stay.
+    declared directly after ``conv<n>``, as in timm's networks and mmcv's ``ConvModule``. timm's MobileNets
+    and EfficientNets number the two differently, and are folded too. The others stay.
     """
     model = copy.deepcopy(model).eval()
     for module in list(model.modules()):
@@ -29,7 +31,7 @@ def fold_batch_norm[Model: nn.Module](model: Model) -> Model:
             # Exact types: subclasses may add an activation or standardise their weights.
             if (
                 type(conv) in (nn.Conv2d, DeformConv)
-                and type(norm) in (nn.BatchNorm2d, nn.SyncBatchNorm)
+                and type(norm) in (nn.BatchNorm2d, nn.SyncBatchNorm, BatchNormAct2d)
                 and norm.track_running_stats
                 and norm.num_features == len(conv.weight)
             ):
@@ -44,7 +46,8 @@ def fold_batch_norm[Model: nn.Module](model: Model) -> Model:
                     norm.bias,
                 )
                 setattr(first.owner, first.name, conv)
-                setattr(second.owner, second.name, nn.Identity().eval())
+                rest = norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity().eval()
+                setattr(second.owner, second.name, rest)
     return model
 
 
@@ -57,8 +60,16 @@ def _consecutive(module: nn.Module) -> list[tuple[_Slot, _Slot]]:
     return [
         (_Slot(module, first), _Slot(module, second))
         for first, second in pairwise(module._modules)
-        if first.startswith('conv') and second == first.replace('conv', 'bn', 1)
+        if _are_named_as_a_pair(module, first, second)
     ]
+
+
+def _are_named_as_a_pair(module: nn.Module, first: str, second: str) -> bool:
+    if not (first.startswith('conv') and second.startswith('bn')):
+        return False
+    if first == 'conv_stem' or isinstance(getattr(module, second), BatchNormAct2d):
+        return True  # timm's, as in conv_dw and bn1
+    return first.removeprefix('conv') == second.removeprefix('bn')
 
 
 def _is_chain(module: nn.Module) -> bool:

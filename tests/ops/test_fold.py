@@ -35,13 +35,15 @@ def norms(model):
 MODELS = {  # name: (builder, BatchNorms that must stay)
     'dla': (lambda: timm.create_model('dla34', features_only=True), 0),
     'resnet': (lambda: timm.create_model('resnet18', features_only=True), 0),
+    'mobilenet': (lambda: timm.create_model('mobilenetv3_large_100', features_only=True), 0),
+    'efficientnet': (lambda: timm.create_model('test_efficientnet', features_only=True), 0),
     'conv module': (lambda: ConvModule(3, 4, 3, norm_cfg=BN), 0),
     'norm first': (lambda: ConvModule(3, 3, 3, norm_cfg=BN, order=('norm', 'conv', 'act')), 1),
     'norm last': (lambda: ConvModule(3, 3, 3, norm_cfg=BN, order=('conv', 'act', 'norm')), 1),
     'nested': (lambda: nn.Sequential(DeformConv(3, 4), nn.Sequential(nn.BatchNorm2d(4), nn.ReLU())), 0),
     'not affine': (lambda: nn.Sequential(nn.Conv2d(3, 6, 1, groups=3), nn.BatchNorm2d(6, affine=False)), 0),
     'after relu': (lambda: nn.Sequential(nn.Conv2d(3, 4, 1), nn.ReLU(), nn.BatchNorm2d(4)), 1),
-    'with activation': (lambda: nn.Sequential(nn.Conv2d(3, 4, 1), BatchNormAct2d(4)), 1),
+    'with activation': (lambda: nn.Sequential(nn.Conv2d(3, 4, 1), BatchNormAct2d(4)), 0),
     'after a sum': (Merge, 1),
     'shared': (shared_convolution, 0),
 }
