@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.harness import Row, seconds
 from mmlt.core.structures import BoxTable, Detections
 
-PEERS = ('SORTTracker', 'ByteTrackTracker', 'OCSORTTracker', 'BoTSORTTracker')
+PEERS = ('SORTTracker', 'ByteTrackTracker', 'OCSORTTracker', 'BoTSORTTracker', 'CBIoUTracker')
 _WARM_UP = 5  # frames
 
 

@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument(
         '--cross-validate',
         action='store_true',
-        help='fit on every other sequence, and score the rest, both ways',
+        help='refit on every other sequence and score the rest, both ways; the start has seen them all',
     )
     args = parser.parse_args()
     run, start = (

@@ -1,12 +1,14 @@
 """Tracking a 1080p H.264 video beside what a user could run instead: ultralytics, and the last release.
 
 Neither is installed with mmlt. ``python -m benchmarks`` has an option that says where each one is.
+ultralytics' environment needs ``openvino`` too.
 mmlt 0.1 opens no video with PyAV 19, so run ``pip install --target CHECKOUT 'av<19'`` first. On Python 3.14
 its MMEngine also needs this line at the end of the checkout's ``mmlt/__init__.py``::
 
     import importlib.util, pkgutil; pkgutil.find_loader = importlib.util.find_spec
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -32,17 +34,22 @@ RELEASED_MODELS = {
 # With random weights it finds nothing, so it has no tracks to keep. That is in its favour.
 _YOLO = """
 import os, sys, time
+sys.modules['openvino_telemetry'] = None
 from ultralytics import YOLO, settings
 import torch
 
+OPTIONS = dict(imgsz=(384, 640), device='cpu', verbose=False)
+
 def seconds_a_frame():
     start = time.perf_counter()
-    results = model.track(sys.argv[1], stream=True, tracker='botsort.yaml', device='cpu', verbose=False)
+    results = model.track(sys.argv[1], stream=True, tracker='botsort.yaml', **OPTIONS)
     frames = sum(1 for _ in results)
     return (time.perf_counter() - start) / frames
 
 settings.update(sync=False)
 model = YOLO('yolo26n.yaml')
+if sys.argv[2] == 'OpenVINO':
+    model = YOLO(model.export(format='openvino', **OPTIONS), task='detect')
 seconds_a_frame()
 by_default = seconds_a_frame()
 torch.set_num_threads(len(os.sched_getaffinity(0)))
@@ -50,14 +57,14 @@ print(min(by_default, seconds_a_frame()))
 """
 
 
-def yolo(python: str, video: Path) -> float:
+def yolo(python: str, video: Path, engine: str) -> float:
     """Seconds a frame once it is warm, on its default threads or on all cores, whichever is faster.
 
-    Its default size makes a 1080p frame 640x384.
+    ``engine`` is PyTorch, its default, or OpenVINO. 640x384 is what its default size makes of a 1080p frame.
     """
     offline = {'YOLO_OFFLINE': '1', 'YOLO_AUTOINSTALL': '0', 'YOLO_CONFIG_DIR': str(video.parent)}
     done = subprocess.run(
-        [python, '-c', _YOLO, video],
+        [python, '-c', _YOLO, video, engine],
         cwd=video.parent,
         env=os.environ | offline,
         check=True,
@@ -96,10 +103,13 @@ def ultralytics_rows(python: str | None, video: Path) -> Iterator[Row]:
 
     checkpoint = write_recommended(video)
     int8 = export(checkpoint, checkpoint.with_suffix('.onnx'), int8=video)
-    time_mmlt('track', checkpoint, video, '--out', video.with_name('warm'), '--frames', '1:1')
-    baseline = partial(yolo, python, video) if python else None
-    name = 'ultralytics YOLO26n, BoT-SORT' if python else 'skipped: pass `--ultralytics`'
-    for form, model in ('a checkpoint', checkpoint), ('an int8 export', int8):
+    for form, model, engine in (
+        ('a checkpoint', checkpoint, 'PyTorch'),
+        ('an int8 export', int8, 'PyTorch'),
+        ('a checkpoint', checkpoint, 'OpenVINO'),
+    ):
+        baseline = partial(yolo, python, video, engine) if python else None
+        name = f'ultralytics YOLO26n on {engine}, BoT-SORT' if python else 'skipped: pass `--ultralytics`'
         work = f'1080p H.264 to tracks, recommended model at 640x384, {form}'
         yield Row(work, 'frame', partial(tracking, model, video, draw=False), baseline, name)
 
@@ -111,6 +121,7 @@ def release_rows(checkout: str, video: Path) -> Iterator[Row]:
     from mmlt.core.video import VideoFile
 
     [image] = VideoFile(video, frames=[0])
+    compileall.compile_dir(Path(checkout, 'mmlt'), quiet=1)
     for name, (config, size, frames) in RELEASED_MODELS.items():
         model = Config.fromfile(Path(checkout, 'configs', '_base_', f'{config}.py')).model
         model.input_size = size or model.input_size
@@ -119,6 +130,9 @@ def release_rows(checkout: str, video: Path) -> Iterator[Row]:
         ours = *command, video.with_name(f'{config}-ours')
         theirs = partial(released, checkout, *command, video.with_name(f'{config}-released'))
         time_mmlt(*ours, '--frames', '1:1')  # fills the cache
+        released(
+            checkout, 'track', checkpoint, write_start(video, 2), '--out', video.with_name(f'{config}-warm')
+        )
         work = f'`mmlt track`, {frames} frames of 1080p H.264, {name}'
         yield Row(work, 'clip', partial(time_mmlt, *ours), theirs, 'mmlt 0.1')
         yield Row("The same at the checkpoint's first use", 'clip', partial(first_use, *ours))

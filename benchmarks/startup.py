@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Row, seconds, time_mmlt
-from benchmarks.scoring import write_sequence
-from benchmarks.video import write_recommended, write_video
 
 
 def show_help() -> float:
@@ -36,10 +34,13 @@ def open_dataset(root: Path) -> float:
 
 
 def rows(scratch: Path) -> Iterator[Row]:
+    # Each timed process imports this module, and a command's peak memory is never below its parent's.
+    from benchmarks.scoring import write_sequence
+    from benchmarks.video import write_recommended, write_video
+
     yield Row('`mmlt --help`', 'call', show_help)
     video = write_video(scratch)
     checkpoint = write_recommended(video)
-    time_mmlt('track', checkpoint, video, '--out', scratch / 'warm', '--frames', '1:1')
     work = "From `mmlt track` to a checkpoint's first tracks, after its first use"
     yield Row(work, 'call', partial(first_tracks, checkpoint, video))
     yield Row('From `mmlt track` with a wrong path to its error', 'call', partial(wrong_path, video))

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from benchmarks.association import crowd
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, seconds, time_mmlt
 from mmlt.core.letterbox import Letterbox
 from mmlt.inference.engines.network import Loader, Network, Outputs, Settings
 
@@ -126,7 +126,10 @@ def tracking(checkpoint: Path, video: Path, draw: bool) -> float:
 
 
 def write_recommended(video: Path) -> Path:
-    """The recommended model at `INPUT_SIZE`, untrained, with `PEOPLE` boxes in the video's first frame."""
+    """The recommended model at `INPUT_SIZE`, untrained, with `PEOPLE` boxes in the video's first frame.
+
+    It is used once, so that no row times its conversion.
+    """
     from mmengine.config import Config
 
     from benchmarks.untrained import write_untrained
@@ -135,7 +138,9 @@ def write_recommended(video: Path) -> Path:
     [image] = VideoFile(video, frames=[0])
     model = dict(Config.fromfile(CONFIG).model, input_size=INPUT_SIZE)
     model['association'] = dict(model['association'], low_score=1)  # or all random scores count as weak ones
-    return write_untrained(video.with_name('recommended.pth'), model, image, PEOPLE)
+    checkpoint = write_untrained(video.with_name('recommended.pth'), model, image, PEOPLE)
+    time_mmlt('track', checkpoint, video, '--out', video.with_name('warm'), '--frames', '1:1')
+    return checkpoint
 
 
 def rows(scratch: Path) -> Iterator[Row]:
