@@ -12,6 +12,13 @@ from mmlt.core.libraries import configure_libraries
 REPO = Path(__file__).resolve().parents[1]
 PACKED_DATA = REPO.parent / 'shared' / 'data'
 DATA_GUIDE = 'docs/contributing.md'
+#: ``--gpu`` opens only these files, since the others need libraries that a GPU machine may lack.
+GPU_TESTS = [
+    REPO / 'tests' / 'gpu' / 'test_commands.py',
+    REPO / 'tests' / 'inference' / 'engines' / 'test_loading.py',
+    REPO / 'tests' / 'inference' / 'engines' / 'test_network.py',
+    REPO / 'tests' / 'ops' / 'kernels' / 'test_results.py',
+]
 
 # The suite runs one worker a core.
 os.environ.setdefault('OMP_NUM_THREADS', '1')
@@ -32,12 +39,19 @@ def pytest_configure(config):
         os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
 
 
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption('gpu') and collection_path.is_file() and collection_path not in GPU_TESTS:
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption('gpu'):
         items[:] = [item for item in items if item.get_closest_marker('gpu')]
         return
     for item in items:
         if item.get_closest_marker('gpu'):
+            assert item.path in GPU_TESTS, f'Add {item.path} to GPU_TESTS.'
             item.add_marker(pytest.mark.skip('needs a GPU, and pytest --gpu'))
     # The first worker then trains the shared model while the second has tests that need not wait for it.
     needing = {item.path for item in items if 'trained' in item.fixturenames}

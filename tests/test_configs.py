@@ -125,7 +125,8 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
         network = repr([cfg.optim_wrapper, {k: v for k, v in cfg.model.items() if k != 'association'}])
         if network not in stepped:
             model = take_a_step(cfg, dataset, batch)
-            assert_loads(cfg, model, tmp_path / 'model.pth')
+            if path.stem not in AT_FULL_SIZE:  # The tests of `mmlt convert` load those.
+                assert_loads(cfg, model, tmp_path / 'model.pth')
             stepped.add(network)
 
 

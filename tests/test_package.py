@@ -53,6 +53,17 @@ def test_imports_run_one_way(package):
             assert package != 'core' or top not in ('torch', 'mmengine', 'mmcv', 'mmdet'), module
 
 
+def test_group_softmax_needs_no_openmmlab():
+    needed, pending = set(), ['mmlt.longtail.group_softmax']
+    while pending:
+        module = pending.pop()
+        needed.add(module)
+        if module in MODULES and module != 'mmlt':  # which imports only for type checkers
+            pending += {module.rpartition('.')[0], *imports_of(module)} - needed
+    libraries = {module.partition('.')[0] for module in needed}
+    assert 'torch' in libraries and not libraries & {'mmengine', 'mmcv', 'mmdet'}
+
+
 def test_no_import_runs_in_a_circle():
     graph = {
         module: {name for name in imports_of(module) if name in MODULES} - {module} for module in MODULES

@@ -89,40 +89,33 @@ def test_an_interrupted_ablation_continues(ablate, trainings, tmp_path, monkeypa
 
     assert ablate('train_cfg.max_epochs=2') == 1
     assert 'other settings' in capsys.readouterr().err
+    (tmp_path / 'out' / 'base' / 'seed_0' / 'ablation-run.json').write_text('{"format_version": 99}')
+    assert ablate() == 1 and 'a later mmlt' in capsys.readouterr().err
     (tmp_path / 'out' / 'ablation.md').write_text('my notes')
-    assert ablate() == 1 and (tmp_path / 'out' / 'ablation.md').read_text() == 'my notes'
+    assert ablate() == 1 and 'ablation.md' in capsys.readouterr().err
+    assert (tmp_path / 'out' / 'ablation.md').read_text() == 'my notes'
 
 
 def test_changed_annotations_are_tested_or_trained_on_again(ablate, trainings, tmp_path):
-    def shift(in_frames):
-        labels = tmp_path / 'data' / 'yard' / 'gt' / 'gt.txt'
-        rows = np.loadtxt(labels, delimiter=',')
-        rows[np.isin(rows[:, 0], in_frames), 2] += 30
-        np.savetxt(labels, rows, '%g', ',')
-
-    assert ablate() == 0
-    before, first = means(tmp_path), weights(tmp_path / 'out/base/seed_0/epoch_1.pth')
-    shift(range(36, 49))
-    assert ablate() == 0
-    assert means(tmp_path)['base', 'HOTA'] < 0.8 * before['base', 'HOTA'] and trainings[1:] == [None]
-    shift([1])
-    assert ablate() == 0
-    assert trainings[2] and weights(tmp_path / 'out/base/seed_0.old1/epoch_1.pth').keys() == first.keys()
-
-
-def test_wrong_identities_lower_the_identity_scores_and_not_detection(ablate, tmp_path):
-    assert ablate() == 0
-    right = means(tmp_path)
     labels = tmp_path / 'data' / 'yard' / 'gt' / 'gt.txt'
     rows, rng = np.loadtxt(labels, delimiter=','), np.random.default_rng(0)
-    for frame in range(13, 49):  # Those that are not trained on.
+    assert ablate() == 0
+    right, first = means(tmp_path), weights(tmp_path / 'out/base/seed_0/epoch_1.pth')
+
+    # Wrong identities in frames that are not trained on lower the identity scores, and not detection.
+    for frame in range(13, 49):
         rows[rows[:, 0] == frame, 1] = rng.permutation(rows[rows[:, 0] == frame, 1])
     np.savetxt(labels, rows, '%g', ',')
-    assert ablate() == 0
+    assert ablate() == 0 and trainings[1:] == [None]
     wrong = means(tmp_path)
     assert wrong['base', 'DetA'] == pytest.approx(right['base', 'DetA'], abs=3)
     for metric in 'AssA', 'IDF1', 'mAP':
         assert wrong['base', metric] < 0.7 * right['base', metric], metric
+
+    rows[rows[:, 0] == 1, 2] += 30
+    np.savetxt(labels, rows, '%g', ',')
+    assert ablate() == 0
+    assert trainings[2] and weights(tmp_path / 'out/base/seed_0.old1/epoch_1.pth').keys() == first.keys()
 
 
 def test_configs_that_leave_different_frames_to_score_are_refused(scene, tmp_path):

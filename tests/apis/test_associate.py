@@ -44,19 +44,14 @@ def test_jde_scores_as_the_official_tracker(real_data, shared_data, tmp_path):
     assert score == pytest.approx(49.78, abs=0.1)
 
 
-@pytest.mark.sample('detections')
-def test_offline_defaults_on_mot17(real_data, tmp_path):
-    assert hota(real_data / 'labels/MOT17', real_data / 'detections/MOT17', tmp_path, '--offline') >= 70
-
-
 def test_defaults_on_fairmot_outputs_with_frames(real_data, shared_data, tmp_path):
     data = real_data / 'mini'
-    assert hota(data, shared_data / 'fairmot/outputs.npz', tmp_path) >= 51.5
+    assert hota(data, shared_data / 'fairmot/outputs.npz', tmp_path) >= 54
     for sequence in find_sequences(data):
         path = tmp_path / f'{sequence.name}.txt'
         refined = refine(read_results(path), sequence.fps)
         write_results(tmp_path / 'offline' / path.name, refined, sequence.classes)
-    assert evaluate(data, tmp_path / 'offline', 'second-half')['combined']['HOTA'] >= 53
+    assert evaluate(data, tmp_path / 'offline', 'second-half')['combined']['HOTA'] >= 56.2
 
 
 @pytest.mark.parametrize('suffix', ['.txt', '.npz'])

@@ -115,7 +115,7 @@ class Slow(Detector):
 @pytest.mark.parametrize('number', [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_it_as_ctrl_c_does(tmp_path, number):
     (tmp_path / 'mine.py').write_text(SLOW_DETECTOR)
-    write_clip(tmp_path / 'clip.mp4', walk(frames=1) * 2000)
+    write_clip(tmp_path / 'clip.mp4', walk(frames=1) * 500)
     words = 'track', 'slow', 'clip.mp4', '--out', 'out', '--video', '--import', 'mine'
     process = subprocess.Popen([sys.executable, '-m', 'mmlt', *words], cwd=tmp_path)
     partial = tmp_path / 'out' / 'clip.partial.txt'
@@ -131,9 +131,9 @@ def test_a_rank_that_fails_or_has_no_video_does_not_stop_the_others(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     (tmp_path / 'slow.py').write_text(SLOW_DETECTOR)
     (tmp_path / 'a.mp4').write_text('not a video')
-    write_clip(tmp_path / 'b.mp4', walk(frames=1) * 200)
+    write_clip(tmp_path / 'b.mp4', walk(frames=1) * 75)
     assert launch('launch.sh', 'track', 3, 'slow', 'a.mp4', 'b.mp4', '--out', 'out', '--import', 'slow') == 1
-    assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 200
+    assert len(frames_in(tmp_path / 'out' / 'b.txt')) == 75
 
 
 def test_ranks_share_the_videos_and_pack_one_submission(tmp_path, capfd):

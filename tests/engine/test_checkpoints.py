@@ -11,6 +11,7 @@ from mmlt.engine.checkpoint import read_checkpoint
 from mmlt.evaluation import MOTMetric
 from tests.runs import GS, TINY, derived, run, snapshot, train, weights
 
+FEW_FRAMES = 'test_dataloader.dataset.split=(0,0.25)'
 TWO_EPOCHS = GS, 'model.reid_head.others=True', 'train_cfg.max_epochs=2'
 
 
@@ -173,10 +174,8 @@ def test_a_resume_keeps_half_accumulated_gradients(clip, tmp_path):
 def test_testing_notices_what_differs_from_training(
     option, status, message, trained, scene, tmp_path, capsys
 ):
-    assert (
-        run('test', TINY, trained, '--data-root', scene, '--work-dir', tmp_path, '--cfg-options', option)
-        == status
-    )
+    places = '--data-root', scene, '--work-dir', tmp_path
+    assert run('test', TINY, trained, *places, '--cfg-options', FEW_FRAMES, option) == status
     assert message in capsys.readouterr().err
 
 
@@ -186,6 +185,7 @@ def test_another_classifier_size_at_test_time_changes_no_track(trained, scene, t
             '--work-dir',
             tmp_path / str(rows),
             '--cfg-options',
+            FEW_FRAMES,
             f'model.reid_head.max_identities={rows}',
         )
         assert run('test', TINY, trained, '--data-root', scene, *options) == 0

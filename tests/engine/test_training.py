@@ -8,6 +8,7 @@ from mmengine.runner import Runner
 
 from mmlt.apis.demo.scene import write_scene
 from mmlt.core.video import read_image
+from mmlt.datasets.transforms import DiffusionBackgroundStyle
 from mmlt.engine.checkpoint import load_model, read_checkpoint
 from tests.conftest import REPO
 from tests.runs import GS, TINY, derived, run, snapshot, train, weights
@@ -37,7 +38,13 @@ def switches(tmp_path_factory):
 
 
 @pytest.mark.parametrize(('sva', 'dva', 'gs'), list(itertools.product([False, True], repeat=3)))
-def test_every_combination_trains_and_leaves_the_data_alone(sva, dva, gs, two_cameras, switches, tmp_path):
+def test_every_combination_trains_and_leaves_the_data_alone(
+    sva, dva, gs, two_cameras, switches, tmp_path, monkeypatch
+):
+    restyled, transform = [], DiffusionBackgroundStyle.transform
+    monkeypatch.setattr(
+        DiffusionBackgroundStyle, 'transform', lambda *given: restyled.append(True) or transform(*given)
+    )
     dataset = dict(split='first-half', sva=switches[0] if sva else None, dva=switches[1] if dva else None)
     config = derived(tmp_path, TINY, train_dataloader=dict(dataset=dataset))
     before = snapshot(two_cameras)
@@ -48,6 +55,7 @@ def test_every_combination_trains_and_leaves_the_data_alone(sva, dva, gs, two_ca
     frames = [np.loadtxt(two_cameras / name / 'gt/gt.txt', delimiter=',')[:, 0] for name in ('still', 'pan')]
     annotated = (frames[0] <= 16).sum() + (frames[1] <= 2).sum()
     assert np.sign(state['reid_head.counts'].sum().item() - annotated) == sva
+    assert bool(restyled) == dva
     assert ('reid_head.others.weight' in state) == gs
 
 

@@ -44,22 +44,22 @@ def detect(name, images, min_score, **options):
     return detector, detector.detect([detector.prepare(image) for image in images], min_score)
 
 
-@pytest.mark.parametrize('classes', [None, ['car']])
 @pytest.mark.parametrize('family', ['d_fine', 'rt_detr_v2', 'rf_detr'])
-def test_each_box_of_their_own_post_processing_comes_once_with_its_best_class(
-    folder_of, scene, family, classes
-):
+def test_each_box_of_their_own_post_processing_comes_once_with_its_best_class(folder_of, scene, family):
     images = [read_image(scene / 'plaza' / 'img1' / f'{frame:06}.jpg') for frame in (1, 30)]
-    detector, batch = detect(folder_of(family), images, 0, device='cpu', classes=classes)
-    for image, found in zip(images, batch, strict=True):
-        expected = {}
-        for box, score, name in zip(*their_own(folder_of(family), image, 0), strict=True):
-            if classes is None or name in classes:
-                expected.setdefault(tuple(box), (score, name))  # They come by falling score.
-        assert expected or classes
-        np.testing.assert_allclose(found.boxes, np.reshape(list(expected), (-1, 4)), rtol=1e-3, atol=0.05)
-        np.testing.assert_allclose(found.scores, [score for score, _ in expected.values()], atol=1e-3)
-        assert [detector.classes[label] for label in found.labels] == [name for _, name in expected.values()]
+    references = [their_own(folder_of(family), image, 0) for image in images]
+    seen_in_both = max(set.intersection(*(set(names.tolist()) for _, _, names in references)))
+    for classes in None, [seen_in_both]:
+        detector, batch = detect(folder_of(family), images, 0, device='cpu', classes=classes)
+        for reference, found in zip(references, batch, strict=True):
+            expected = {}
+            for box, score, name in zip(*reference, strict=True):
+                if classes is None or name in classes:
+                    expected.setdefault(tuple(box), (score, name))  # They come by falling score.
+            scores, names = zip(*expected.values(), strict=True)
+            np.testing.assert_allclose(found.boxes, list(expected), rtol=1e-3, atol=0.05)
+            np.testing.assert_allclose(found.scores, scores, atol=1e-3)
+            assert tuple(detector.classes[label] for label in found.labels) == names
 
 
 def test_detr_finds_what_its_own_code_finds_and_tracks_with_no_settings(

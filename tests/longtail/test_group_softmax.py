@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -39,11 +37,6 @@ def test_no_known_identity_costs_nothing(identities):
 def test_bad_counts_are_refused(counts):
     with pytest.raises(MmltError, match='counts must list'):
         GroupSoftmaxLoss(counts, 8)
-
-
-def test_it_needs_no_openmmlab():
-    check = "import sys, mmlt.longtail.group_softmax; assert not {'mmengine', 'mmdet'} & set(sys.modules)"
-    subprocess.run([sys.executable, '-c', check], check=True)
 
 
 def test_the_example_in_the_docs_runs():

@@ -63,6 +63,7 @@ def pretend_gpu():
     answers = {
         'is_available': True,
         'is_bf16_supported': True,
+        'is_current_stream_capturing': False,
         'device_count': 1,
         'current_device': 0,
         'get_device_name': 'pretend',

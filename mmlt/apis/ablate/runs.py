@@ -207,6 +207,8 @@ def _data_key(sequences: list[VideoSequence]) -> str:
 def _claim(folder: Path, settings: str, trained_on: str) -> dict[str, Any]:
     """The stamp of the run in ``folder``, which is begun afresh unless these settings and data made it."""
     stamp = json.loads((folder / _STAMP).read_bytes()) if (folder / _STAMP).exists() else {}
+    if stamp.get('format_version', 0) > FORMAT_VERSION:
+        raise MmltError(f'{folder} holds a run of a later mmlt. Upgrade, or pass another --work-dir.')
     if any(folder.glob('*.pth')) or 'tested_on' in stamp:
         if stamp and stamp['settings'] != settings:
             raise MmltError(

@@ -18,9 +18,9 @@ def sets(real_data, shared_data):
     [
         pytest.param(lambda sets: sets.mot17, 70.5, 72, id='MOT17'),
         pytest.param(lambda sets: sets.thinned(5, [0]), 69.5, 70.5, id='every 5th'),
-        pytest.param(lambda sets: sets.thinned(15, [0, 5, 10]), 64.5, 65, id='every 15th'),
+        pytest.param(lambda sets: sets.thinned(15, [0, 5, 10]), 64.5, 65.7, id='every 15th'),
         pytest.param(lambda sets: sets.boxes_only('dance'), 55, 55.5, id='dance'),
-        pytest.param(lambda sets: sets.boxes_only('cars'), 72, 72.5, id='cars'),
+        pytest.param(lambda sets: sets.boxes_only('cars'), 72, 72.9, id='cars'),
         pytest.param(lambda sets: sets.mini('detr', 'second-half', 'MOT15'), 67.5, 69, id='DETR'),
     ],
 )

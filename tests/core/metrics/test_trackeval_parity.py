@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -36,10 +38,21 @@ def random_rows(random, frames, tracks, grid, jitter):
     return rows
 
 
-@pytest.mark.parametrize('benchmark', ['MOT15', 'MOT17', 'MOT20'])
+@pytest.mark.parametrize(
+    ('benchmark', 'names'),
+    [
+        ('MOT15', ['ADL-Rundle-6', 'KITTI-17', 'TUD-Stadtmitte']),
+        ('MOT17', ['MOT17-02-SDP', 'MOT17-09-SDP']),
+        ('MOT20', ['MOT20-01']),
+    ],
+)
 @pytest.mark.sample('results')
-def test_real_results(real_data, benchmark):
-    assert_parity(real_data / 'labels' / benchmark / 'train', real_data / 'results' / benchmark, benchmark)
+def test_real_results(real_data, benchmark, names, tmp_path):
+    """TrackEval is slow, so each benchmark gives a few. test_events.py counts the errors of all of them."""
+    for name in names:
+        shutil.copytree(real_data / 'labels' / benchmark / 'train' / name, tmp_path / 'data' / name)
+        shutil.copy(real_data / 'results' / benchmark / f'{name}.txt', tmp_path / f'{name}.txt')
+    assert_parity(tmp_path / 'data', tmp_path, benchmark)
 
 
 @pytest.mark.parametrize('benchmark', ['MOT15', 'MOT17', 'MOT20'])

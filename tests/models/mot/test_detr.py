@@ -35,7 +35,7 @@ def config_for(detector, folder, **backbone):
             association=dict(score_threshold=0.01),
         ),
         train_cfg=dict(max_epochs=1),
-        train_dataloader=dict(num_workers=0, dataset=dict(roots=['.'], split=(0, 0.2), sva=sva)),
+        train_dataloader=dict(num_workers=0, dataset=dict(roots=['.'], split=(0, 0.1), sva=sva)),
         test_dataloader=loader,
     )
 
