@@ -35,6 +35,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line('markers', 'gpu: runs only with --gpu, on a real GPU')
     config.addinivalue_line('markers', 'sample(*parts): skips unless the real data has these parts')
+    config.addinivalue_line('markers', 'long: takes half a minute or more, and so starts early')
     if not config.getoption('gpu'):  # The other tests hold the CPU's results, on any machine.
         os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
 
@@ -53,9 +54,10 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker('gpu'):
             assert item.path in GPU_TESTS, f'Add {item.path} to GPU_TESTS.'
             item.add_marker(pytest.mark.skip('needs a GPU, and pytest --gpu'))
-    # The first worker then trains the shared model while the second has tests that need not wait for it.
+    # A long test that came last would leave a core idle. Next come the tests that need the shared model, so
+    # that the first worker trains it while the second has tests that need not wait for it.
     needing = {item.path for item in items if 'trained' in item.fixturenames}
-    items.sort(key=lambda item: item.path not in needing)
+    items.sort(key=lambda item: (not item.get_closest_marker('long'), item.path not in needing))
 
 
 @pytest.fixture(scope='session')

@@ -27,9 +27,8 @@ OURS = [path for path in CONFIGS if not path.name.startswith('bytetrack')]  # wh
 CAMERAS = {'pan': 'moving', 'still': 'stationary'}
 MOVING_FRAME, STATIONARY_FRAME = 5, 12 + 5  # Frame 5 of each camera, as an index of the dataset.
 stepped = set()
-# Each published network takes its step in one config. The others that inherit it get a small one.
-AT_FULL_SIZE = 'fairmot_mot17', 'cstrack_mot17', 'ctracker_mot17'
-PUBLISHED_BACKBONES = [load_config(name).model.backbone.get('name') for name in AT_FULL_SIZE]
+# The published networks are stepped in a small form. The tests of `mmlt convert` run them at full size.
+PUBLISHED_BACKBONES = [load_config(f'{name}_mot17').model.backbone.get('name') for name in SMALL]
 
 
 def test_a_config_in_another_folder_inherits_a_shipped_one(tmp_path, monkeypatch, capsys):
@@ -102,8 +101,11 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
     cfg = load_config(path, two_cameras, options)
     if cfg.model.type == 'DETRTracker':
         cfg.model.backbone.name = str(saved_detector(run_dir, 'detr'))
-    elif path.stem not in AT_FULL_SIZE and cfg.model.backbone.get('name') in PUBLISHED_BACKBONES:
+    elif cfg.model.backbone.get('name') in PUBLISHED_BACKBONES:
         cfg.merge_from_dict({'model': SMALL[cfg.model.type.lower()]})
+    elif path.parent.name == 'ablation' and cfg.model.backbone.name.startswith('mobilenet'):
+        cfg.model.backbone.update(name='test_resnet', out_indices=(1, 2))  # fairmot_light steps the real one
+        cfg.model.neck.pop('in_channels', None)
     resolve_auto(cfg)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         settings = cfg.train_dataloader.dataset
@@ -125,8 +127,7 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
         network = repr([cfg.optim_wrapper, {k: v for k, v in cfg.model.items() if k != 'association'}])
         if network not in stepped:
             model = take_a_step(cfg, dataset, batch)
-            if path.stem not in AT_FULL_SIZE:  # The tests of `mmlt convert` load those.
-                assert_loads(cfg, model, tmp_path / 'model.pth')
+            assert_loads(cfg, model, tmp_path / 'model.pth')
             stepped.add(network)
 
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from mmlt.apis.demo.scene import write_scene
 from mmlt.core.formats import ResultFiles, VideoInfo, find_sequences
@@ -18,7 +19,7 @@ WITH_LABELS, WITHOUT_LABELS, *_ = blocks_of(REPO / 'docs' / 'your-data.md')
 
 
 def commands(block, epochs):
-    small = 'model.backbone.name=test_resnet train_dataloader.batch_size=4'
+    small = 'model.backbone.name=test_resnet model.backbone.out_indices=(1,2) train_dataloader.batch_size=4'
     brief = f'--no-pretrained --cfg-options train_cfg.max_epochs={epochs} {small}'
     for command in block.commands():
         words = words_of(command.replace('facebook/detr-resnet-50', 'blobs'))[1:]
@@ -31,6 +32,7 @@ def write_video(path, sequence, frames):
             video.write(sequence.read_frame(frame))
 
 
+@pytest.mark.long
 def test_from_a_cvat_zip_to_onnx(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (scene,) = find_sequences(

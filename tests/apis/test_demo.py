@@ -1,8 +1,11 @@
+import pytest
+
 from mmlt.apis.evaluate import evaluate
 from mmlt.core.video import open_source
 from tests.runs import run
 
 
+@pytest.mark.long
 def test_the_demo_learns_its_scene_without_a_download(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr('huggingface_hub.constants.HF_HUB_OFFLINE', True)

@@ -24,6 +24,7 @@ if DEVICE == 'cuda':  # The interpreter cannot multiply bfloat16.
 
 
 @pytest.mark.skipif(INTERPRETED or DEVICE == 'cuda', reason='the kernels run in this process')
+@pytest.mark.long
 def test_in_the_interpreter():
     """The interpreter has to be chosen before Triton is imported, which takes a new process."""
     command = sys.executable, '-m', 'pytest', '-q', '-p', 'no:cacheprovider', f'{__file__}::TestKernels'
