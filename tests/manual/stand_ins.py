@@ -17,6 +17,7 @@ from tests.tiny_detectors import write_detector
 
 SIZE = 160, 96
 FRAMES = 12
+BENCHMARK_FRAMES = 6  # in each sequence. Most examples train or track on five of them.
 
 #: Words of commands that name a large model, and what replaces them.
 SMALLER = {'convnext_tiny': 'test_convnext'}
@@ -42,9 +43,9 @@ def write_stand_ins(folder, checkpoint):
 def _write_benchmarks(folder):
     """``data/`` with the mini set's names, and two trackers' results on it."""
     for seed, root in enumerate([*load_config('fairmot_mini').mini_roots, 'MOT20/train/MOT20-01']):
-        (sequence,) = find_sequences(write_scene(folder / 'data' / root, FRAMES, SIZE, seed))
+        (sequence,) = find_sequences(write_scene(folder / 'data' / root, BENCHMARK_FRAMES, SIZE, seed))
         name, truth = sequence.name, sequence.annotations
-        switched = replace(truth, ids=np.where(truth.frames > 8, truth.ids + 10, truth.ids))
+        switched = replace(truth, ids=np.where(truth.frames > 3, truth.ids + 10, truth.ids))
         write_results(folder / 'results' / f'{name}.txt', truth, sequence.classes)
         write_results(folder / 'baseline' / f'{name}.txt', switched, sequence.classes)
 

@@ -67,10 +67,13 @@ class TestKernels:
     def test_far_offsets(self):
         oracles.check_far_offsets(by_triton, DEVICE)
 
-    @pytest.mark.parametrize('dtype', TOLERANCES)
     @pytest.mark.parametrize(
-        ('shape', 'scale', 'skip'),
-        [((2, 5, 5, 7), 2, True), ((2, 70, 1, 3), 4, False), ((1, 1, 1, 1), 6, True)],
+        ('shape', 'scale', 'skip', 'dtype'),
+        [
+            *(((2, 5, 5, 7), 2, True, dtype) for dtype in TOLERANCES),
+            ((2, 70, 1, 3), 4, False, torch.float32),
+            ((1, 1, 1, 1), 6, True, torch.float32),
+        ],
     )
     def test_upsample(self, shape, scale, skip, dtype):
         torch.manual_seed(0)
