@@ -46,7 +46,7 @@ def converted_network(
     if graph is None and failure is None:
         input_size = input_size or model.input_size
         check_image_size(input_size or (0, 0), str(path))
-        logger.info(f'Converting {path} for this CPU, which takes several seconds the first time.')
+        logger.info(f'Converting {path} for this CPU, which can take a minute the first time.')
         try:
             graph = convert(model, input_size, path)
         except Exception as error:  # torch's and OpenVINO's errors have no common base
