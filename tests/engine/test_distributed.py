@@ -43,7 +43,8 @@ def test_the_script_trains_the_mot20_config_on_real_frames(ranks, real_data, tmp
 
     small = (
         'model.backbone.name=test_resnet',
-        'model.input_size=(160,96)',
+        'model.backbone.out_indices=(1,2,3)',
+        'model.input_size=(96,64)',
         'train_cfg.max_epochs=1',
         'train_dataloader.batch_size=1',
     )
