@@ -14,7 +14,14 @@ import numpy as np
 from benchmarks.harness import Row, seconds
 from mmlt.core.structures import BoxTable, Detections
 
-PEERS = ('SORTTracker', 'ByteTrackTracker', 'OCSORTTracker', 'BoTSORTTracker', 'CBIoUTracker')
+#: The trackers of the ``trackers`` package, and their classes.
+PEERS = {
+    'SORT': 'SORTTracker',
+    'ByteTrack': 'ByteTrackTracker',
+    'OC-SORT': 'OCSORTTracker',
+    'BoT-SORT': 'BoTSORTTracker',
+    'C-BIoU': 'CBIoUTracker',
+}
 _WARM_UP = 5  # frames
 
 
@@ -59,7 +66,7 @@ def fastest_peer(people: int, count: int) -> float:
             supervision.Detections(d.boxes, confidence=d.scores, class_id=d.labels) for d in crowd(people)
         )
 
-    return min(_median(getattr(trackers, name)().update, frames(), count) for name in PEERS)
+    return min(_median(getattr(trackers, name)().update, frames(), count) for name in PEERS.values())
 
 
 def first_frames(compiled: bool) -> float:

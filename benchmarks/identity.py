@@ -5,18 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.association import PEERS
 from benchmarks.identity_sets import Sets, hota
 from mmlt.apis.associate import refined
 from mmlt.core.association import build_associator
 from mmlt.core.association.replay import SequenceDetections
 from mmlt.core.structures import BoxTable, Tracks
-
-PEERS = {
-    'ByteTrack': 'ByteTrackTracker',
-    'OC-SORT': 'OCSORTTracker',
-    'BoT-SORT': 'BoTSORTTracker',
-    'C-BIoU': 'CBIoUTracker',
-}
 
 
 def ours(sequences: list[SequenceDetections]) -> tuple[float, float]:

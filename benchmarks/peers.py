@@ -103,11 +103,10 @@ def ultralytics_rows(python: str | None, video: Path) -> Iterator[Row]:
 
     checkpoint = write_recommended(video)
     int8 = export(checkpoint, checkpoint.with_suffix('.onnx'), int8=video)
-    for form, model, engine in (
-        ('a checkpoint', checkpoint, 'PyTorch'),
-        ('an int8 export', int8, 'PyTorch'),
-        ('a checkpoint', checkpoint, 'OpenVINO'),
-    ):
+    pairs = [('a checkpoint', checkpoint, 'PyTorch'), ('an int8 export', int8, 'PyTorch')]
+    if python:  # The checkpoint is timed again, since only times that are taken side by side compare.
+        pairs.append(('a checkpoint', checkpoint, 'OpenVINO'))
+    for form, model, engine in pairs:
         baseline = partial(yolo, python, video, engine) if python else None
         name = f'ultralytics YOLO26n on {engine}, BoT-SORT' if python else 'skipped: pass `--ultralytics`'
         work = f'1080p H.264 to tracks, recommended model at 640x384, {form}'

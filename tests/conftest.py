@@ -2,6 +2,7 @@ import gc
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ GPU_TESTS = [
 
 # The suite runs one worker a core.
 os.environ.setdefault('OMP_NUM_THREADS', '1')
+os.environ.setdefault('OPENCV_FOR_THREADS_NUM', '1')
 # Results are then the same on every CPU, and no checkpoint waits to be converted. See the fixture `openvino`.
 os.environ['MMLT_OPENVINO'] = '0'
 gc.set_threshold(100_000)  # A search for cycles may scan a million objects of torch's and OpenMMLab's.
@@ -77,6 +79,16 @@ def unformatted_configs():
     """MMEngine reformats the config each time that it logs it, which is half the time of a short run."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr('yapf.yapflib.yapf_api.FormatCode', lambda text, **style: (text, False))
+        yield
+
+
+@pytest.fixture(scope='session')
+def quick_exports():
+    """Torch builds the same table of operators for each ONNX export, which takes a second."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ONNXRegistry, 'from_torchlib', staticmethod(cache(ONNXRegistry.from_torchlib)))
         yield
 
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import subprocess
+from unittest.mock import patch
 
 import torch.distributed.run
 
@@ -31,4 +32,6 @@ def launch(script, *words):
     module = arguments.index('-m')
     assert arguments[module + 1] == 'mmlt'
     arguments[module : module + 2] = '--start-method=fork', '--run-path', str(REPO / 'mmlt' / '__main__.py')
-    return in_a_fork(torch.distributed.run.main, arguments)
+    # To name itself in its log, the rendezvous searches every imported module, which here takes seconds.
+    with patch('torch.distributed.elastic.rendezvous.dynamic_rendezvous.get_method_name', str):
+        return in_a_fork(torch.distributed.run.main, arguments)

@@ -6,6 +6,7 @@ from tests.conftest import REPO
 
 TINY = REPO / 'tests' / 'tiny.py'
 GS = 'model.reid_head.type=GroupSoftmaxReIDHead'
+SMALL_BACKBONE = 'model.backbone.name=test_resnet', 'model.backbone.out_indices=(1,2)'
 NO_VALIDATION = 'val_cfg=None', 'val_dataloader=None', 'val_evaluator=None'
 
 

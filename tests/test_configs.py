@@ -105,7 +105,6 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
         cfg.merge_from_dict({'model': SMALL[cfg.model.type.lower()]})
     elif path.parent.name == 'ablation' and cfg.model.backbone.name.startswith('mobilenet'):
         cfg.model.backbone.update(name='test_resnet', out_indices=(1, 2))  # fairmot_light steps the real one
-        cfg.model.neck.pop('in_channels', None)
     resolve_auto(cfg)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         settings = cfg.train_dataloader.dataset

@@ -47,7 +47,7 @@ def stylizer(tmp_path_factory):
 
 
 @pytest.fixture
-def readers_folder(stand_ins, stylizer, tmp_path, monkeypatch):
+def readers_folder(stand_ins, stylizer, quick_exports, tmp_path, monkeypatch):
     """Work in a copy of the stand-ins, with every config shrunk, and forget what the examples register."""
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / 'work'))
     monkeypatch.setenv('MMLT_CACHE', str(tmp_path / 'cache'))

@@ -13,17 +13,17 @@ from mmlt.core.video import VideoWriter
 from tests import blobs
 from tests.conftest import REPO
 from tests.manual.pages import blocks_of, words_of
-from tests.runs import run
+from tests.runs import SMALL_BACKBONE, run
 
 WITH_LABELS, WITHOUT_LABELS, *_ = blocks_of(REPO / 'docs' / 'your-data.md')
 
 
 def commands(block, epochs):
-    small = 'model.backbone.name=test_resnet model.backbone.out_indices=(1,2) train_dataloader.batch_size=4'
-    brief = f'--no-pretrained --cfg-options train_cfg.max_epochs={epochs} {small}'
+    brief = [*SMALL_BACKBONE, 'model.reid_head.max_identities=64', 'train_dataloader.batch_size=4']
+    brief = ['--no-pretrained', '--cfg-options', f'train_cfg.max_epochs={epochs}', *brief]
     for command in block.commands():
         words = words_of(command.replace('facebook/detr-resnet-50', 'blobs'))[1:]
-        yield words + brief.split() if words[0] in ('train', 'test') else words
+        yield words + brief if words[0] in ('train', 'test') else words
 
 
 def write_video(path, sequence, frames):
@@ -33,7 +33,7 @@ def write_video(path, sequence, frames):
 
 
 @pytest.mark.long
-def test_from_a_cvat_zip_to_onnx(tmp_path, monkeypatch, capsys):
+def test_from_a_cvat_zip_to_onnx(quick_exports, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (scene,) = find_sequences(
         write_scene(Path('scene'), frames=40, size=(160, 96), classes=('person', 'cart'))

@@ -159,7 +159,6 @@ def unhidden(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     return shares
 
 
-@compiled()
 def spares_others(
     pastes: np.ndarray, pastes_in_view: np.ndarray, real: np.ndarray, real_in_view: np.ndarray, keep: float
 ) -> np.ndarray:
@@ -175,18 +174,29 @@ def spares_others(
         real_in_view: (R,) the share of each that is in view.
         keep: The share of its visible part that each must keep.
     """
+    if keep == 0:
+        return np.ones(len(pastes), bool)
     boxes = np.concatenate((pastes, real))
     may_lose = (1 - keep) * np.maximum(np.concatenate((pastes_in_view, real_in_view)), _LEAST_IN_VIEW)
     shown = np.arange(len(boxes)) >= len(pastes)
+    _admit(boxes, np.argsort(pastes[:, 3], kind='stable'), may_lose, shown)
+    return shown[: len(pastes)]
+
+
+@compiled()
+def _admit(boxes: np.ndarray, pastes: np.ndarray, may_lose: np.ndarray, shown: np.ndarray) -> None:
+    """Mark as ``shown`` each of the rows ``pastes`` that takes no more from any box than it ``may_lose``."""
     lost = np.empty(len(boxes))
-    for paste in np.argsort(pastes[:, 3], kind='mergesort'):
+    for paste in pastes:
+        fits = True
         for other in range(len(boxes)):
             is_under = shown[other] and boxes[other, 3] <= boxes[paste, 3]  # a paste goes over its equals
             lost[other] = _share_covered(_corners(boxes, other), _corners(boxes, paste)) if is_under else 0
-        if keep == 0 or (lost <= may_lose).all():
-            may_lose -= lost
+            fits &= lost[other] <= may_lose[other]
+        if fits:
             shown[paste] = True
-    return shown[: len(pastes)]
+            for other in range(len(boxes)):
+                may_lose[other] -= lost[other]
 
 
 @compiled()

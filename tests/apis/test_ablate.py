@@ -112,9 +112,11 @@ def test_changed_annotations_are_tested_or_trained_on_again(ablate, trainings, t
     for metric in 'AssA', 'IDF1', 'mAP':
         assert wrong['base', metric] < 0.7 * right['base', metric], metric
 
-    rows[rows[:, 0] == 1, 2] += 30
+    # Shifted boxes lower detection. Those of the first frame are trained on.
+    rows[(rows[:, 0] == 1) | (rows[:, 0] >= 13), 2] += 30
     np.savetxt(labels, rows, '%g', ',')
     assert ablate() == 0
+    assert means(tmp_path)['base', 'DetA'] < 0.5 * right['base', 'DetA']
     assert trainings[2] and weights(tmp_path / 'out/base/seed_0.old1/epoch_1.pth').keys() == first.keys()
 
 
@@ -135,6 +137,9 @@ def test_paired_variants_share_one_detector(ablate, trainings, tmp_path, capsys)
     assert len(trainings) == 1 and scores['looks', 'HOTA'] > 40
     assert scores['looks', 'mAP'] > 90
     assert scores['twin', 'DetA'] == pytest.approx(scores['base', 'DetA'], abs=2)
+
+    assert ablate('model.association.min_area=1e6', '--paired', **variants) == 0
+    assert trainings[1:] == [None] and means(tmp_path)['base', 'HOTA'] == 0
 
     assert ablate('--paired', wider='model = dict(head=dict(hidden_channels=8))') == 1
     assert 'wider differs from base in model.head' in capsys.readouterr().err

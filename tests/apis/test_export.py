@@ -22,6 +22,8 @@ from mmlt.core.formats import read_results
 from tests.conftest import REPO, once
 from tests.untrained import SMALL, assert_same_tracks, frames_of, small_checkpoint
 
+pytestmark = pytest.mark.usefixtures('quick_exports')
+
 
 @pytest.fixture
 def export(run_dir, scene):

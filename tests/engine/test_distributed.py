@@ -10,7 +10,7 @@ from mmlt.apis.config import load_config
 from mmlt.apis.demo.scene import write_scene
 from tests.conftest import REPO
 from tests.forked import launch
-from tests.runs import TINY, run, weights
+from tests.runs import SMALL_BACKBONE, TINY, run, weights
 
 
 def run_script(script, *words, **env):
@@ -42,8 +42,8 @@ def test_the_script_trains_the_mot20_config_on_real_frames(ranks, real_data, tmp
     (sequence / 'gt/gt.txt').write_text('\n'.join(rows))  # so that some batches have no box
 
     small = (
-        'model.backbone.name=test_resnet',
-        'model.backbone.out_indices=(1,2,3)',
+        *SMALL_BACKBONE,
+        'model.reid_head.max_identities=64',
         'model.input_size=(96,64)',
         'train_cfg.max_epochs=1',
         'train_dataloader.batch_size=1',

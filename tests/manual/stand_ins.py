@@ -90,7 +90,6 @@ def shrink(cfg, stylizer):
         cfg.model.backbone.update(name='test_resnet', pretrained=None)
         if cfg.model.type == 'FairMOT':
             cfg.model.backbone.out_indices = 1, 2
-            cfg.model.neck.pop('in_channels', None)
     if cfg.model.head.get('hidden_channels'):
         cfg.model.head.update(hidden_channels=16, max_detections=32)
     if cfg.model.backbone.type == 'TransformersDetector':

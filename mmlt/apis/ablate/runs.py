@@ -132,10 +132,7 @@ class _Trial:
         folder = self.folder / f'seed_{seed}'
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / f'.seed_{seed}.lock'):
-            settings = json.dumps(
-                [self.pretrained, self.names, plain(cfg.to_dict())], sort_keys=True, default=str
-            )
-            stamp = _claim(folder, key_of(settings), self.trained_on)
+            stamp = _claim(folder, self._settings_key(cfg), self.trained_on)
             tested_on = key_of(self.tested_on, self.associations)
             if stamp.get('tested_on') != tested_on:
                 checkpoint = train(cfg, folder, resume=True, pretrained=self.pretrained)
@@ -147,6 +144,13 @@ class _Trial:
             name: _read_run(self._results(folder, name), scored, threshold, embeddings)
             for name, embeddings in zip(self.names, stamp['embeddings'], strict=True)
         }
+
+    def _settings_key(self, cfg: Config) -> str:
+        """Changes with any setting that a finished run cannot be tested again under."""
+        settings = plain(cfg.to_dict())
+        if self.associations is not None:
+            del settings['model']['association']
+        return key_of(json.dumps([self.pretrained, self.names, settings], sort_keys=True, default=str))
 
     def _test(self, cfg: Config, checkpoint: Path, folder: Path) -> dict[str, Any]:
         """Write the results, and return what else the report needs."""

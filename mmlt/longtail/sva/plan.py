@@ -234,7 +234,7 @@ def _keep_labels_true(pastes: Pastes, foreground: BoxTable, min_visibility: floa
         real = foreground[same_frame]
         in_view = np.minimum(_visibility(real), unhidden(real.boxes, real.boxes))
         kept[own] = spares_others(
-            pastes.boxes[own], pastes.visibility[own], real.boxes, in_view, float(min_visibility)
+            pastes.boxes[own], pastes.visibility[own], real.boxes, in_view, min_visibility
         )
     pastes = pastes[kept]
     return replace(pastes, visibility=pastes.visibility * _unhidden_by_frame(pastes, pastes))

@@ -143,7 +143,7 @@ def test_it_learns_from_empty_frames_and_boxes_without_identities(family, counts
     assert all(weight.grad.isfinite().all() for weight in model.parameters() if weight.grad is not None)
 
 
-def test_the_checkpoint_alone_tracks_and_exports(fine_tuned, scene, tmp_path):
+def test_the_checkpoint_alone_tracks_and_exports(fine_tuned, quick_exports, scene, tmp_path):
     frame = frames_of(scene, 1)[0]
     from_checkpoint = Tracker(fine_tuned).update(frame)
     from_export = Tracker(export(fine_tuned, tmp_path / 'detr.onnx')).update(frame)

@@ -67,15 +67,14 @@ class TestKernels:
     def test_far_offsets(self):
         oracles.check_far_offsets(by_triton, DEVICE)
 
+    @pytest.mark.parametrize('dtype', TOLERANCES)
     @pytest.mark.parametrize(
-        ('shape', 'scale', 'skip', 'dtype'),
-        [
-            *(((2, 5, 5, 7), 2, True, dtype) for dtype in TOLERANCES),
-            ((2, 70, 1, 3), 4, False, torch.float32),
-            ((1, 1, 1, 1), 6, True, torch.float32),
-        ],
+        ('shape', 'scale', 'skip'),
+        [((2, 5, 5, 7), 2, True), ((2, 70, 1, 3), 4, False), ((1, 1, 1, 1), 6, True)],
     )
     def test_upsample(self, shape, scale, skip, dtype):
+        if INTERPRETED and scale > 2 and dtype != torch.float32:
+            pytest.skip('slow in the interpreter; a GPU runs it')
         torch.manual_seed(0)
         inputs = [torch.randn(shape), torch.randn(shape[1], 1, 2 * scale, 2 * scale)]
         inputs += [torch.randn_like(oracles.upsample(*inputs))] * skip
