@@ -11,6 +11,9 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from mmlt.ops.deform_conv import DeformConv
 
+#: In their networks, the names tell which convolution feeds only a BatchNorm. In a user's own, they may not.
+_NAMING_PACKAGES = 'mmcv', 'mmdet', 'mmlt', 'timm', 'torchvision', 'transformers'
+
 
 class _Slot(NamedTuple):
     owner: nn.Module
@@ -20,9 +23,8 @@ class _Slot(NamedTuple):
 def fold_batch_norm[Model: nn.Module](model: Model) -> Model:
     """A copy of ``model`` in eval mode that gives the same outputs with fewer layers.
 
-    A BatchNorm is folded when it directly follows a convolution in an ``nn.Sequential``, or when ``bn<n>`` is
-    declared directly after ``conv<n>``, as in timm's networks and mmcv's ``ConvModule``. timm's MobileNets
-    and EfficientNets number the two differently, and are folded too. The others stay.
+    A BatchNorm is folded when it directly follows a convolution in an ``nn.Sequential``. In the modules of
+    `_NAMING_PACKAGES`, it is also folded when ``bn<n>`` is declared directly after ``conv<n>``.
     """
     model = copy.deepcopy(model).eval()
     for module in list(model.modules()):
@@ -55,6 +57,8 @@ def _consecutive(module: nn.Module) -> list[tuple[_Slot, _Slot]]:
     """The pairs of layers in ``module`` of which the first feeds only the second."""
     if _is_chain(module):
         return list(pairwise(_steps(module)))
+    if type(module).__module__.partition('.')[0] not in _NAMING_PACKAGES:
+        return []
     if getattr(module, 'order', ('conv', 'norm'))[:2] != ('conv', 'norm'):  # a reordered ConvModule
         return []
     return [
@@ -67,8 +71,8 @@ def _consecutive(module: nn.Module) -> list[tuple[_Slot, _Slot]]:
 def _are_named_as_a_pair(module: nn.Module, first: str, second: str) -> bool:
     if not (first.startswith('conv') and second.startswith('bn')):
         return False
-    if first == 'conv_stem' or isinstance(getattr(module, second), BatchNormAct2d):
-        return True  # timm's, as in conv_dw and bn1
+    if isinstance(getattr(module, second), BatchNormAct2d):
+        return True  # timm's MobileNets and EfficientNets name the two differently, as in conv_dw and bn1.
     return first.removeprefix('conv') == second.removeprefix('bn')
 
 

@@ -6,7 +6,7 @@ from mmlt.apis.config import load_config
 from mmlt.apis.demo.scene import write_scene
 from mmlt.apis.starting_point import drop_pretrained, follow_checkpoint, unfreeze_random_weights
 from mmlt.engine.checkpoint import differences, read_checkpoint
-from tests.runs import SMALL_BACKBONE, run, train
+from tests.runs import run, train
 
 #: What mmlt 0.1 stored of its fairmot_light.
 FIRST_LIGHT = dict(
@@ -55,8 +55,7 @@ def test_a_later_model_with_the_first_recipes_head_is_not_taken_for_it():
 def test_a_first_release_run_of_fairmot_custom_resumes_twice_on_its_own_frames_and_tests(tmp_path):
     data = write_scene(tmp_path / 'data' / 'clip', frames=16, size=(96, 64)).parent
     first = (
-        *SMALL_BACKBONE,
-        'model.reid_head.max_identities=64',
+        'model.backbone.name=test_resnet',
         'model.backbone.pretrained=None',
         'model.head.type=IoUCenterHead',
         'model.appearance_head=None',

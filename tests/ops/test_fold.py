@@ -23,6 +23,17 @@ class Merge(nn.Module):
         return self.bn(self.side(x) + x)
 
 
+class NormFirst(nn.Module):
+    """A user's block, with the usual names in the usual order, which it runs the other way round."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3)
+
+    def forward(self, x):
+        return self.conv1(self.bn1(x))
+
+
 def shared_convolution():
     conv = nn.Conv2d(3, 3, 1)
     return nn.Sequential(conv, nn.BatchNorm2d(3), conv, nn.BatchNorm2d(3))
@@ -35,7 +46,8 @@ def norms(model):
 MODELS = {  # name: (builder, BatchNorms that must stay)
     'dla': (lambda: timm.create_model('dla34', features_only=True), 0),
     'resnet': (lambda: timm.create_model('resnet18', features_only=True), 0),
-    'mobilenet': (lambda: timm.create_model('mobilenetv3_large_100', features_only=True), 0),
+    'mobilenet': (lambda: timm.create_model('mobilenetv3_large_100', features_only=True), 1),
+    'a stage before its norm': (lambda: timm.create_model('ghostnet_050', features_only=True), 1),
     'efficientnet': (lambda: timm.create_model('test_efficientnet', features_only=True), 0),
     'conv module': (lambda: ConvModule(3, 4, 3, norm_cfg=BN), 0),
     'norm first': (lambda: ConvModule(3, 3, 3, norm_cfg=BN, order=('norm', 'conv', 'act')), 1),
@@ -45,6 +57,7 @@ MODELS = {  # name: (builder, BatchNorms that must stay)
     'after relu': (lambda: nn.Sequential(nn.Conv2d(3, 4, 1), nn.ReLU(), nn.BatchNorm2d(4)), 1),
     'with activation': (lambda: nn.Sequential(nn.Conv2d(3, 4, 1), BatchNormAct2d(4)), 0),
     'after a sum': (Merge, 1),
+    'named as a pair': (NormFirst, 1),
     'shared': (shared_convolution, 0),
 }
 
