@@ -1,5 +1,6 @@
 import csv
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -138,8 +139,12 @@ def test_paired_variants_share_one_detector(ablate, trainings, tmp_path, capsys)
     assert scores['looks', 'mAP'] > 90
     assert scores['twin', 'DetA'] == pytest.approx(scores['base', 'DetA'], abs=2)
 
-    assert ablate('model.association.min_area=1e6', '--paired', **variants) == 0
-    assert trainings[1:] == [None] and means(tmp_path)['base', 'HOTA'] == 0
+    # Another association is tested without training. If interrupted, its results do not pass for the first's.
+    with patch.object(runs, 'measure_embeddings', side_effect=KeyboardInterrupt):
+        assert ablate('model.association.min_area=1e6', '--paired', **variants) == 130
+    assert (tmp_path / 'out/paired/seed_0/results/base/yard.txt').read_text() == ''
+    assert ablate('--paired', **variants) == 0
+    assert trainings[1:] == [None, None] and means(tmp_path)['base', 'HOTA'] == scores['base', 'HOTA']
 
     assert ablate('--paired', wider='model = dict(head=dict(hidden_channels=8))') == 1
     assert 'wider differs from base in model.head' in capsys.readouterr().err
