@@ -4,6 +4,7 @@ import os
 import sys
 
 _LONGEST_TIMEOUT = 2_000_000  # seconds
+_HOLDERS_OF_HUB_SETTINGS = 'huggingface_hub.constants', 'diffusers.utils.hub_utils'
 
 
 def configure_libraries() -> None:
@@ -30,5 +31,6 @@ def _cap_hub_timeouts() -> None:
 def _set_for_hub(name: str, value: int) -> None:
     """The hub's client reads its variables once, and importing MMEngine or timm has it do so."""
     os.environ[name] = str(int(value))
-    if constants := sys.modules.get('huggingface_hub.constants'):
-        setattr(constants, name, value)
+    for module in map(sys.modules.get, _HOLDERS_OF_HUB_SETTINGS):
+        if hasattr(module, name):
+            setattr(module, name, value)

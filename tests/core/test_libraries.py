@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from huggingface_hub import constants
@@ -28,6 +30,19 @@ def test_requests_to_the_hub_stop_describing_the_machine():
     described = build_hf_headers()['user-agent']
     configure_libraries()
     assert len(build_hf_headers()['user-agent']) < len(described)
+
+
+def test_so_do_those_of_diffusers_which_keeps_a_copy_of_the_setting(monkeypatch):
+    from diffusers.utils import hub_utils
+
+    monkeypatch.setattr(hub_utils, 'HF_HUB_DISABLE_TELEMETRY', False)
+    configure_libraries()
+    assert 'torch' not in hub_utils.http_user_agent()
+
+
+def test_importing_the_registry_is_enough():
+    script = "import os, mmlt.registry; print(os.environ['HF_HUB_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, '-c', script], text=True).strip() == '1'
 
 
 def test_a_user_who_asks_for_telemetry_keeps_it(monkeypatch):
