@@ -27,7 +27,8 @@ OURS = [path for path in CONFIGS if not path.name.startswith('bytetrack')]  # wh
 CAMERAS = {'pan': 'moving', 'still': 'stationary'}
 MOVING_FRAME, STATIONARY_FRAME = 5, 12 + 5  # Frame 5 of each camera, as an index of the dataset.
 stepped = set()
-# The published networks are stepped in a small form. The tests of `mmlt convert` run them at full size.
+# The published networks are stepped in a small form. The tests of `mmlt convert` run their forward
+# pass at full size.
 PUBLISHED_BACKBONES = [load_config(f'{name}_mot17').model.backbone.get('name') for name in SMALL]
 
 
@@ -105,6 +106,8 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
         cfg.merge_from_dict({'model': SMALL[cfg.model.type.lower()]})
     elif path.parent.name == 'ablation' and cfg.model.backbone.name.startswith('mobilenet'):
         cfg.model.backbone.update(name='test_resnet', out_indices=(1, 2))  # fairmot_light steps the real one
+    if cfg.model.get('reid_head'):
+        cfg.model.reid_head.max_identities = 64
     resolve_auto(cfg)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         settings = cfg.train_dataloader.dataset

@@ -5,7 +5,7 @@ model = dict(
     input_size=(160, 96),
     backbone=dict(name='test_resnet', out_indices=(1, 2), pretrained=None),
     neck=dict(in_channels=(32, 48), out_channels=32),
-    head=dict(in_channels=32, hidden_channels=32, embed_dim=16, max_detections=50),
+    head=dict(in_channels=32, hidden_channels=32, embed_dim=16, max_detections=24),
     reid_head=dict(embed_dim=16, max_identities=128),
     association=dict(score_threshold=0.35),
 )

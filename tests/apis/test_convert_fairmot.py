@@ -48,7 +48,9 @@ def test_centernets_coco_file_is_a_starting_point(shared_data, scene, tmp_path, 
         f'{data}.roots=[.]',
         f'{data}.split=(0,0.05)',
         'model.input_size=(96,64)',
+        'model.reid_head.max_identities=64',
         'train_cfg.max_epochs=1',
+        'default_hooks.checkpoint.save_optimizer=False',
     )
     config = REPO / 'configs' / 'fairmot_mot17.py'
     assert train(scene, tmp_path / 'run', f'load_from={tmp_path / "start.pth"}', *options, config=config) == 0

@@ -14,6 +14,7 @@ from mmlt.core.video import VideoWriter
 from mmlt.engine.checkpoint import read_checkpoint
 from tests.mot_files import write_results
 from tests.tiny_detectors import write_detector
+from tests.untrained import SMALL
 
 SIZE = 160, 96
 FRAMES = 12
@@ -91,7 +92,11 @@ def shrink(cfg, stylizer):
         if cfg.model.type == 'FairMOT':
             cfg.model.backbone.out_indices = 1, 2
     if cfg.model.head.get('hidden_channels'):
-        cfg.model.head.update(hidden_channels=16, max_detections=32)
+        cfg.model.head.update(hidden_channels=16, max_detections=16)
+    if cfg.model.type == 'CSTrack':
+        cfg.merge_from_dict(
+            {'model': {part: SMALL['cstrack'][part] for part in ('neck', 'head', 'reid_head')}}
+        )
     if cfg.model.backbone.type == 'TransformersDetector':
         cfg.model.backbone.name = 'tiny-detr'
     if cfg.model.get('input_size') not in (None, 'auto'):
