@@ -8,7 +8,7 @@ model = dict(
     head=dict(in_channels=32, embed_dim=32, max_detections=24),
     reid_head=dict(type='GroupSoftmaxReIDHead', num_groups=2, embed_dim=32, max_identities=64),
 )
-train_cfg = dict(max_epochs=4)
+train_cfg = dict(max_epochs=3)
 train_dataloader = dict(
     batch_size=8,
     num_workers=0,

@@ -112,7 +112,7 @@ def test_config_takes_a_step(path, two_cameras, run_dir, tmp_path):
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         settings = cfg.train_dataloader.dataset
         if settings.get('sva'):
-            settings.sva.update(blocks.sva(camera=CAMERAS, revisits=0))
+            settings.sva = {**settings.sva, **blocks.sva(camera=CAMERAS, revisits=0)}
         if settings.get('dva'):
             settings.dva.update(blocks.dva(camera=CAMERAS))
         prepare(cfg)

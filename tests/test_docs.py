@@ -25,6 +25,7 @@ NOT_RUN = {
     'is a check of the project itself': r'^(\w+=\S+ )?(pytest|ruff|mypy)\b|make_docs',
     'is run by tests/apis/test_demo.py': r'^mmlt demo$',
     'is run by tests/test_your_data.py': r'^mmlt (export runs/mine|track) mine\.onnx',
+    'is run by tests/apis/test_export.py': r' fast\.onnx ',
     'needs a cluster': r'tools/slurm_',
     'is a benchmark, which takes minutes or needs real data or a GPU': r'^python -m benchmarks',
     'needs a published checkpoint, which is a large download': r'^mmlt convert |fairmot_longtail_mot17\.py',

@@ -19,7 +19,10 @@ from mmlt.cli import main
 from mmlt.core.boxes import iou
 from mmlt.core.errors import MmltError
 from mmlt.core.formats import read_results
+from tests.blobs import write_clip
 from tests.conftest import REPO, once
+from tests.manual.examples import run_command
+from tests.manual.pages import blocks_of
 from tests.untrained import SMALL, assert_same_tracks, frames_of, small_checkpoint
 
 pytestmark = pytest.mark.usefixtures('quick_exports')
@@ -161,14 +164,19 @@ def test_each_rank_asks_onnxruntime_for_its_own_gpu(export, monkeypatch):
     assert asked == [('CUDAExecutionProvider', {'device_id': '1'})]
 
 
-def test_an_int8_export_tracks_nearly_as_its_checkpoint_does(trained, scene, tmp_path, monkeypatch):
-    path = tmp_path / 'int8.onnx'
-    assert main(['export', str(trained), str(path), '--int8', str(scene)]) == 0
+def test_the_manuals_int8_export_tracks_nearly_as_its_checkpoint_does(trained, scene, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(trained, 'best.pth')
+    write_clip(tmp_path / 'street.mp4', frames_of(scene, 16))
+    (example,) = (block for block in blocks_of(REPO / 'docs' / 'deployment.md') if '--int8' in block.code)
+    for command in example.commands():
+        run_command(command)
+    path = tmp_path / 'fast.onnx'
     graph = onnx.load(path).graph
     assert {node.domain for node in graph.node} == {''}
     weights = [onnx.numpy_helper.to_array(w) for w in graph.initializer if w.data_type == w.INT8]
     assert 2 * 255 * max(int(abs(w).max()) for w in weights) in range(2**14, 2**15)  # a sum without VNNI
-    assert sorted(file.suffix for file in tmp_path.iterdir()) == ['.jsonl', '.onnx']
+    assert sorted(file.suffix for file in tmp_path.glob('*.*')) == ['.jsonl', '.mp4', '.onnx', '.pth']
     expected = run(trained, frames_of(scene, 6))
     monkeypatch.delenv('MMLT_OPENVINO')
     assert Tracker(path).detector.hardware.endswith('int8')
