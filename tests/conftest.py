@@ -1,3 +1,4 @@
+import atexit
 import gc
 import os
 import subprocess
@@ -40,6 +41,10 @@ def pytest_configure(config):
     config.addinivalue_line('markers', 'long: takes half a minute or more, and so starts early')
     if not config.getoption('gpu'):  # The other tests hold the CPU's results, on any machine.
         os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
+    if hasattr(config, 'workerinput'):
+        # Once a worker has reported, all would wait while it freed the libraries' objects one by one.
+        config.add_cleanup(gc.freeze)
+        atexit.register(os._exit, 0)  # It runs after the handlers that the libraries go on to register.
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -167,6 +172,12 @@ def trained(run_dir, scene):
 def openvino(monkeypatch):
     """Has the CPU run models as it does for users."""
     monkeypatch.delenv('MMLT_OPENVINO')
+
+
+@pytest.fixture
+def quick_plots(monkeypatch):
+    """Laying out an ablation's plots takes as long as a tiny run."""
+    monkeypatch.setattr('matplotlib.layout_engine.ConstrainedLayoutEngine.execute', lambda *_: None)
 
 
 @pytest.fixture

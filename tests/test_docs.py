@@ -48,14 +48,12 @@ def stylizer(tmp_path_factory):
 
 
 @pytest.fixture
-def readers_folder(stand_ins, stylizer, quick_exports, tmp_path, monkeypatch):
+def readers_folder(stand_ins, stylizer, quick_exports, quick_plots, tmp_path, monkeypatch):
     """Work in a copy of the stand-ins, with every config shrunk, and forget what the examples register."""
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / 'work'))
     monkeypatch.setenv('MMLT_CACHE', str(tmp_path / 'cache'))
     monkeypatch.setenv('MMLT_DEBUG', '1')
     monkeypatch.setattr(sys, 'path', [*sys.path])
-    # Laying out an ablation's plots takes longer than its runs here. tests/apis/test_ablate.py does it.
-    monkeypatch.setattr('matplotlib.layout_engine.ConstrainedLayoutEngine.execute', lambda *_: None)
     read = Config.fromfile
     monkeypatch.setattr(Config, 'fromfile', lambda path: shrink(read(path), stylizer))
     yield

@@ -97,7 +97,7 @@ def test_an_interrupted_ablation_continues(ablate, trainings, tmp_path, monkeypa
     assert (tmp_path / 'out' / 'ablation.md').read_text() == 'my notes'
 
 
-def test_changed_annotations_are_tested_or_trained_on_again(ablate, trainings, tmp_path):
+def test_changed_annotations_are_tested_or_trained_on_again(ablate, trainings, quick_plots, tmp_path):
     labels = tmp_path / 'data' / 'yard' / 'gt' / 'gt.txt'
     rows, rng = np.loadtxt(labels, delimiter=','), np.random.default_rng(0)
     assert ablate() == 0
@@ -131,7 +131,7 @@ def test_configs_that_leave_different_frames_to_score_are_refused(scene, tmp_pat
         runs.ablate(configs, 1, tmp_path / 'out')
 
 
-def test_paired_variants_share_one_detector(ablate, trainings, tmp_path, capsys):
+def test_paired_variants_share_one_detector(ablate, trainings, quick_plots, tmp_path, capsys):
     variants = dict(twin='', looks="model = dict(appearance_head=dict(type='AppearanceHead'))")
     assert ablate('--paired', **variants) == 0
     scores = means(tmp_path)

@@ -45,13 +45,13 @@ def test_jde_scores_as_the_official_tracker(real_data, shared_data, tmp_path):
 
 
 def test_defaults_on_fairmot_outputs_with_frames(real_data, shared_data, tmp_path):
-    data = real_data / 'mini'
-    assert hota(data, shared_data / 'fairmot/outputs.npz', tmp_path) >= 54
+    data = real_data / 'mini' / 'MOT15'  # MOT17's larger frames would take three times as long.
+    assert hota(data, shared_data / 'fairmot/outputs.npz', tmp_path) >= 63.5
     for sequence in find_sequences(data):
         path = tmp_path / f'{sequence.name}.txt'
         refined = refine(read_results(path), sequence.fps)
         write_results(tmp_path / 'offline' / path.name, refined, sequence.classes)
-    assert evaluate(data, tmp_path / 'offline', 'second-half')['combined']['HOTA'] >= 56.2
+    assert evaluate(data, tmp_path / 'offline', 'second-half')['combined']['HOTA'] >= 66.5
 
 
 @pytest.mark.parametrize('suffix', ['.txt', '.npz'])
