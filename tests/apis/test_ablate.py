@@ -100,6 +100,8 @@ def test_an_interrupted_ablation_continues(ablate, trainings, tmp_path, monkeypa
 def test_changed_annotations_are_tested_or_trained_on_again(ablate, trainings, quick_plots, tmp_path):
     labels = tmp_path / 'data' / 'yard' / 'gt' / 'gt.txt'
     rows, rng = np.loadtxt(labels, delimiter=','), np.random.default_rng(0)
+    assert ablate('optim_wrapper.optimizer.type=Missing') == 1  # A run that never began holds no folder.
+    trainings.clear()
     assert ablate() == 0
     right, first = means(tmp_path), weights(tmp_path / 'out/base/seed_0/epoch_1.pth')
 

@@ -134,8 +134,8 @@ class _Trial:
         with FileLock(self.folder / f'.seed_{seed}.lock'):
             stamp = _claim(folder, self._settings_key(cfg), self.trained_on)
             tested_on = key_of(self.tested_on, self.associations)
-            if stamp.get('tested_on') != tested_on:
-                _write_stamp(folder, stamp | {'tested_on': None})  # The results may be left half replaced.
+            if stamp.pop('tested_on', None) != tested_on:
+                _write_stamp(folder, stamp)  # as untested, since the results may be left half replaced
                 checkpoint = train(cfg, folder, resume=True, pretrained=self.pretrained)
                 stamp |= {'tested_on': tested_on, **self._test(cfg, checkpoint, folder)}
                 _write_stamp(folder, stamp)
